@@ -8,11 +8,11 @@ coefficients of the paper's table 1 and its twelve months, and that of the downt
 import numpy as np
 from tabular import show
 
-from streamfilter.base.settings.filter import FilterSettings
 from streamfilter.base.verdicts import Cause
+from streamfilter.config.settings.filter import FilterSettings
+from streamfilter.filter.filter import Filter
 from streamfilter.models.health import Indicators, bad_readings, forecast
 from streamfilter.models.regression import regress
-from streamfilter.online.filter import Filter
 from streamfilter.simulation.faults import lay_faults
 from streamfilter.simulation.plant import simulate
 

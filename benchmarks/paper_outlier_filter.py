@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from tabular import show
 
-from streamfilter.base.settings.filter import FilterSettings
+from streamfilter.config.settings.filter import FilterSettings
+from streamfilter.filter.filter import Filter
 from streamfilter.models.quasi_bayes import QuasiBayesFilter
-from streamfilter.online.filter import Filter
 
 ITEMS = 1000
 BLOCKS = [(100, 200), (650, 700)]

@@ -14,7 +14,7 @@ from sklearn.model_selection import KFold
 from tabular import show
 
 from streamfilter import StudentMixture
-from streamfilter.edges.analysis.plots import plot_pairs
+from streamfilter.analysis.plots import plot_pairs
 
 
 def by_mixture(mixture, training, test):

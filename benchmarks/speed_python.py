@@ -18,8 +18,8 @@ from tabular import show
 from threadpoolctl import threadpool_limits
 
 from streamfilter import Cleaner
-from streamfilter.base.settings import Settings
-from streamfilter.online.filter import Filter
+from streamfilter.config.settings import Settings
+from streamfilter.filter.filter import Filter
 from streamfilter.pipeline.messages import MessagePipeline
 
 WARM, BATCH = 3000, 10_000

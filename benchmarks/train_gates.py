@@ -13,12 +13,12 @@ import numpy as np
 from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
 
-from streamfilter.base.settings.filter import FilterSettings
 from streamfilter.base.verdicts import Cause
-from streamfilter.kernels.step import state
-from streamfilter.kernels.step.state import CLUES, CREEP, DRIFTING, FLAT, JUMP, ONGOING, QUESTIONS
-from streamfilter.online.filter import Filter
-from streamfilter.online.gates import PATH
+from streamfilter.config.settings.filter import FilterSettings
+from streamfilter.filter.filter import Filter
+from streamfilter.filter.gates import PATH
+from streamfilter.filter.step import state
+from streamfilter.filter.step.state import CLUES, CREEP, DRIFTING, FLAT, JUMP, ONGOING, QUESTIONS
 from streamfilter.simulation.faults import LENGTHS, lay_faults
 from streamfilter.simulation.plant import random_plant, simulate
 from streamfilter.simulation.signals import log_uniform

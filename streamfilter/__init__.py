@@ -9,7 +9,7 @@ _HOMES = {
     "QuasiBayesFilter": "streamfilter.models.quasi_bayes",
     "StreamfilterError": "streamfilter.base.errors",
     "StudentMixture": "streamfilter.models.student",
-    "plot_pairs": "streamfilter.edges.analysis.plots",
+    "plot_pairs": "streamfilter.analysis.plots",
     "regress": "streamfilter.models.regression",
 }
 __all__ = list(_HOMES)

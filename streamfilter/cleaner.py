@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from streamfilter.base.errors import UserError
-from streamfilter.base.settings import Settings
-from streamfilter.edges.config import load_settings
-from streamfilter.edges.store import load_model, save_model
+from streamfilter.config.loading import load_settings
+from streamfilter.config.settings import Settings
+from streamfilter.files.model_file import load_model, save_model
 from streamfilter.pipeline.editing import Objects
 from streamfilter.pipeline.records import Records
 from streamfilter.pipeline.streams import Observer

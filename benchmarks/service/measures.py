@@ -11,10 +11,10 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from streamfilter.edges.kafka import topics
-from streamfilter.edges.kafka.transport import USUAL_LIMIT, Bookmark
-from streamfilter.online.filter import Filter
+from streamfilter.filter.filter import Filter
 from streamfilter.pipeline.messages import MessagePipeline
+from streamfilter.service.kafka import topics
+from streamfilter.service.kafka.transport import USUAL_LIMIT, Bookmark
 from streamfilter.service.recovery import cleaning_settings
 from streamfilter.service.state import Checkpoint, StateLog
 from tests.service.rig import records

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from streamfilter.base.words import printable
 from streamfilter.cli.summary import columns_chosen
-from streamfilter.edges.files.job import Job
+from streamfilter.files.job import Job
 
 SETTLED = 1000  # records after which most columns have shown what they are
 

@@ -9,8 +9,8 @@ import click
 from streamfilter.base.errors import StreamfilterError
 
 if TYPE_CHECKING:
-    from streamfilter.base.settings import Settings
-    from streamfilter.edges.kafka.transport import Cluster
+    from streamfilter.config.settings import Settings
+    from streamfilter.service.kafka.transport import Cluster
 
 service_config = click.option(
     "-c",
@@ -23,9 +23,9 @@ service_config = click.option(
 
 @contextmanager
 def connected(settings: "Settings", log_level: str = "warning") -> Iterator["Cluster"]:
-    from streamfilter.edges.kafka import connect, kafka_settings
-    from streamfilter.edges.kafka.transport import Unavailable
-    from streamfilter.edges.logs import start_logging
+    from streamfilter.service.kafka import connect, kafka_settings
+    from streamfilter.service.kafka.transport import Unavailable
+    from streamfilter.service.logs import start_logging
 
     kafka = kafka_settings(settings)
     start_logging(log_level)

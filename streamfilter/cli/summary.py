@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from streamfilter.base.verdicts import Flag, Status
 from streamfilter.base.words import printable, some
-from streamfilter.edges.files.job import Job
+from streamfilter.files.job import Job
 
 MOST_NAMES, MOST_SENSORS = 40, 8
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from streamfilter.base.arrays import Floats
-from streamfilter.kernels.mixture import LANES, expect, lay_out
+from streamfilter.models.mixture_kernels import LANES, expect, lay_out
 
 if TYPE_CHECKING:
     from streamfilter.models.mixture import Mixture

@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from streamfilter.base.arrays import Floats, Mask
 from streamfilter.base.errors import UserError
-from streamfilter.kernels import quasi_bayes as slots
+from streamfilter.models import quasi_bayes_kernels as slots
 from streamfilter.models.inputs import as_columns, quantiles
 
 FEWEST_ROWS = 10

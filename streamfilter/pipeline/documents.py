@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from streamfilter.base.settings.input import LimitSettings
+from streamfilter.config.settings.input import LimitSettings
 
 REASONS = ("too_large", "not_json", "too_deep", "not_an_object")
 TEXT_OR_BARE_WORD = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|(-?(?:NaN|Infinity|nan|inf))', re.DOTALL)

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from streamfilter.base.settings import Settings
-from streamfilter.base.settings.input import LimitSettings
 from streamfilter.base.words import printable, some
+from streamfilter.config.settings import Settings
+from streamfilter.config.settings.input import LimitSettings
 from streamfilter.pipeline.documents import Unreadable, read
 from streamfilter.pipeline.messages import MessagePipeline
 from streamfilter.pipeline.tags.mapping import PRESETS, Reader, Reading, mapping_of

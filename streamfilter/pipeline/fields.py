@@ -7,8 +7,8 @@ from itertools import filterfalse
 from math import isnan
 from typing import Any
 
-from streamfilter.base.settings import Settings
-from streamfilter.base.settings.input import MOST_SENSORS
+from streamfilter.config.settings import Settings
+from streamfilter.config.settings.input import MOST_SENSORS
 from streamfilter.pipeline.cells import is_blank, number
 
 AFTER_TEXT = 20  # numbers in a row that make a sensor of a field that has held text

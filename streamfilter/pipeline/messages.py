@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from streamfilter.base import archive
 from streamfilter.base.errors import UserError
-from streamfilter.base.settings import Settings
+from streamfilter.config.settings import Settings
 from streamfilter.pipeline.documents import REASONS, Unreadable, decode, read
 from streamfilter.pipeline.editing import Bytes
 from streamfilter.pipeline.plain import FEWEST, Plain

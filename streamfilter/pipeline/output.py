@@ -4,8 +4,8 @@ from collections.abc import Container, Sequence
 from itertools import count
 from typing import Any
 
-from streamfilter.base.settings import Settings
 from streamfilter.base.verdicts import Cause, Flag, Status, Verdicts
+from streamfilter.config.settings import Settings
 from streamfilter.pipeline.cells import written
 
 Quality = dict[str, Any]

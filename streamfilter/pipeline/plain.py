@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from streamfilter.base.arrays import Floats, Ints
-from streamfilter.base.settings import Settings
 from streamfilter.base.verdicts import Verdicts
-from streamfilter.kernels.flat_json import scanning
-from streamfilter.kernels.flat_json.scanning import MEMBER, Scan, gather, scan
-from streamfilter.kernels.flat_json.writing import Phrases, Texts, split, write
+from streamfilter.codecs.flat_json import scanning
+from streamfilter.codecs.flat_json.scanning import MEMBER, Scan, gather, scan
+from streamfilter.codecs.flat_json.writing import Phrases, Texts, split, write
+from streamfilter.config.settings import Settings
 from streamfilter.pipeline.editing import encode
 from streamfilter.pipeline.fields import AFTER_TEXT
 from streamfilter.pipeline.output import CAUSES, CODES, FIRST_CHANGE, FLAGS, STATUSES

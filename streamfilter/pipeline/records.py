@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from streamfilter.base.arrays import Floats, Mask
-from streamfilter.base.settings.input import KEY, ONE_STREAM
+from streamfilter.config.settings.input import KEY, ONE_STREAM
 from streamfilter.pipeline import output
 from streamfilter.pipeline.cells import label, numbers
 from streamfilter.pipeline.editing import Edits, dig, put

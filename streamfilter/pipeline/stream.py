@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from streamfilter.base.arrays import Mask
-from streamfilter.base.settings import Settings
-from streamfilter.base.settings.input import seconds
 from streamfilter.base.verdicts import Cause, Flag, Status, Verdicts
+from streamfilter.config.settings import Settings
+from streamfilter.config.settings.input import seconds
+from streamfilter.filter.filter import Filter
 from streamfilter.models import health
-from streamfilter.online.filter import Filter
 from streamfilter.pipeline.fields import Fields
 from streamfilter.pipeline.holding import Holder
 from streamfilter.pipeline.tally import Backlog, Tally

@@ -10,9 +10,9 @@ import numpy as np
 
 from streamfilter.base.arrays import Floats, Mask
 from streamfilter.base.errors import UserError
-from streamfilter.base.settings import Settings
-from streamfilter.base.settings.input import ONE_STREAM
 from streamfilter.base.verdicts import Cause, Flag, Role, Verdicts
+from streamfilter.config.settings import Settings
+from streamfilter.config.settings.input import ONE_STREAM
 from streamfilter.pipeline.fields import LONGEST_NAME
 from streamfilter.pipeline.stream import Stream, excuse
 from streamfilter.pipeline.tally import Tally

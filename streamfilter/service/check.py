@@ -3,11 +3,11 @@
 from contextlib import closing
 from itertools import islice
 
-from streamfilter.base.settings import Settings
-from streamfilter.edges.kafka import client_name, kafka_settings, topics
-from streamfilter.edges.kafka.transport import Cluster, Message, Place, Refused, read_to_end
+from streamfilter.config.settings import Settings
 from streamfilter.pipeline.explain import Explanation, explain
 from streamfilter.pipeline.messages import MessagePipeline
+from streamfilter.service.kafka import client_name, kafka_settings, topics
+from streamfilter.service.kafka.transport import Cluster, Message, Place, Refused, read_to_end
 
 
 def check(settings: Settings, cluster: Cluster, count: int) -> Explanation:

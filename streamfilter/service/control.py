@@ -8,11 +8,11 @@ from contextlib import closing
 import msgspec
 
 from streamfilter.base.errors import StreamfilterError, UserError
-from streamfilter.base.settings import Settings
-from streamfilter.edges.kafka import kafka_settings
-from streamfilter.edges.kafka.transport import USUAL_LIMIT, Cluster, Place
-from streamfilter.edges.store import load_model
+from streamfilter.config.settings import Settings
+from streamfilter.files.model_file import load_model
 from streamfilter.pipeline.messages import MessagePipeline
+from streamfilter.service.kafka import kafka_settings
+from streamfilter.service.kafka.transport import USUAL_LIMIT, Cluster, Place
 from streamfilter.service.orders import Order, Reply, reply_key
 from streamfilter.service.recovery import read_state, recover
 from streamfilter.service.state import StateLog

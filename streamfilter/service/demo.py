@@ -12,11 +12,11 @@ import msgspec
 import numpy as np
 
 from streamfilter.base.arrays import Floats
-from streamfilter.base.settings import Settings
 from streamfilter.base.verdicts import Cause, Flag, Status, Verdicts
-from streamfilter.edges.config import load_settings
-from streamfilter.edges.kafka import topics
-from streamfilter.edges.kafka.transport import Cluster, Message, Place
+from streamfilter.config.loading import load_settings
+from streamfilter.config.settings import Settings
+from streamfilter.service.kafka import topics
+from streamfilter.service.kafka.transport import Cluster, Message, Place
 from streamfilter.service.trial import round_trip
 from streamfilter.simulation.reactor import SENSORS, SHIFT, Reactor, run_reactor
 

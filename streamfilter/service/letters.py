@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from streamfilter.edges.kafka.topics import Topic
-from streamfilter.edges.kafka.transport import Headers, Message, Place, cut
+from streamfilter.service.kafka.topics import Topic
+from streamfilter.service.kafka.transport import Headers, Message, Place, cut
 
 ORIGIN = "streamfilter.origin"
 UNWRITABLE = "too_large_to_write"

@@ -9,15 +9,15 @@ from operator import methodcaller
 
 import numpy as np
 
-from streamfilter.base.settings import Settings
-from streamfilter.edges.kafka import client_name, kafka_settings, topics
-from streamfilter.edges.kafka.transport import Cluster, Reader, Refused, Unavailable
-from streamfilter.edges.logs import REPEAT
-from streamfilter.edges.metrics import Metrics
-from streamfilter.edges.store import load_model
+from streamfilter.config.settings import Settings
+from streamfilter.files.model_file import load_model
 from streamfilter.pipeline.messages import REASONS, MessagePipeline
+from streamfilter.service.kafka import client_name, kafka_settings, topics
+from streamfilter.service.kafka.transport import Cluster, Reader, Refused, Unavailable
 from streamfilter.service.letters import UNWRITABLE
+from streamfilter.service.logs import REPEAT
 from streamfilter.service.membership import Membership
+from streamfilter.service.metrics import Metrics
 from streamfilter.service.partition import Partition
 from streamfilter.service.router import Router
 from streamfilter.service.task import Context, Task

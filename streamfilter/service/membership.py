@@ -5,7 +5,7 @@ import threading
 from collections.abc import Mapping
 from contextlib import closing
 
-from streamfilter.edges.kafka.transport import (
+from streamfilter.service.kafka.transport import (
     Bookmark,
     Cluster,
     Member,

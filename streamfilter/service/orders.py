@@ -11,8 +11,8 @@ from typing import Literal
 import msgspec
 
 from streamfilter.base.errors import UserError
-from streamfilter.edges.kafka.transport import USUAL_LIMIT, Message, cut
 from streamfilter.pipeline.messages import MessagePipeline
+from streamfilter.service.kafka.transport import USUAL_LIMIT, Message, cut
 
 Action = Literal["freeze", "unfreeze", "trust", "pin", "rollback"]
 PIECE = re.compile(rb"order/(\w+)/(\d{1,6})/(\d{1,6})")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from streamfilter.edges.kafka.transport import Bookmark, Message, Place, Unavailable
+from streamfilter.service.kafka.transport import Bookmark, Message, Place, Unavailable
 from streamfilter.service.task import Context
 
 IN_FLIGHT = 16 << 20  # bytes of state that may await acknowledgement

@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 
-from streamfilter.edges.kafka.transport import Batch, Message, Place, Reader
-from streamfilter.edges.logs import REPEAT
 from streamfilter.pipeline.messages import Cleaned
 from streamfilter.service import letters, recovery
+from streamfilter.service.kafka.transport import Batch, Message, Place, Reader
 from streamfilter.service.letters import Mail, Origin
+from streamfilter.service.logs import REPEAT
 from streamfilter.service.orders import Inbox
 from streamfilter.service.outbox import Outbox
 from streamfilter.service.recovery import Ticket

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import msgspec
 
 from streamfilter.base.errors import UserError
-from streamfilter.base.settings import Settings
-from streamfilter.base.settings.service import MetricsSettings
-from streamfilter.edges.kafka.transport import Headers, Place, Reader, read_to_end
+from streamfilter.config.settings import Settings
+from streamfilter.config.settings.service import MetricsSettings
 from streamfilter.pipeline.messages import Cleaned, MessagePipeline
+from streamfilter.service.kafka.transport import Headers, Place, Reader, read_to_end
 from streamfilter.service.state import CHECKPOINT, Checkpoint, Entry, StateLog
 
 Ticket = tuple[int | None, Headers | None, int]  # an output's stamp, headers and partition

@@ -7,9 +7,9 @@ from contextlib import ExitStack, closing
 
 import numpy as np
 
-from streamfilter.edges.kafka.transport import Batch, Message, Place, Reader
 from streamfilter.pipeline.messages import MessagePipeline
 from streamfilter.service import letters
+from streamfilter.service.kafka.transport import Batch, Message, Place, Reader
 from streamfilter.service.merge import Merge
 from streamfilter.service.outbox import Outbox
 from streamfilter.service.task import Context

@@ -22,7 +22,7 @@ import zstandard
 
 from streamfilter.base import archive
 from streamfilter.base.errors import UserError
-from streamfilter.edges.kafka.transport import Message, cut
+from streamfilter.service.kafka.transport import Message, cut
 
 T = TypeVar("T")
 KIND, VERSION = "state", 1

@@ -5,9 +5,9 @@ from contextlib import closing
 from typing import NamedTuple
 
 from streamfilter.base.errors import UserError
-from streamfilter.edges.kafka.transport import Place, Unavailable, read_to_end
 from streamfilter.pipeline.messages import Cleaned, MessagePipeline
 from streamfilter.service import recovery
+from streamfilter.service.kafka.transport import Place, Unavailable, read_to_end
 from streamfilter.service.state import Checkpoint, StateLog
 from streamfilter.service.task import Context
 

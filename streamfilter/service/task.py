@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
-from streamfilter.base.settings import Settings
-from streamfilter.base.settings.service import KafkaSettings
-from streamfilter.edges.kafka.topics import Topic
-from streamfilter.edges.kafka.transport import Batch, Cluster, Place, Reader
-from streamfilter.edges.metrics import Metrics
+from streamfilter.config.settings import Settings
+from streamfilter.config.settings.service import KafkaSettings
+from streamfilter.service.kafka.topics import Topic
+from streamfilter.service.kafka.transport import Batch, Cluster, Place, Reader
 from streamfilter.service.membership import Membership
+from streamfilter.service.metrics import Metrics
 
 
 class Context(NamedTuple):

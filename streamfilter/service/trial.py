@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from streamfilter.base.settings import Settings
-from streamfilter.edges.kafka import kafka_settings, topics
-from streamfilter.edges.kafka.transport import Bookmark, Cluster, Message, Place, read_to_end
+from streamfilter.config.settings import Settings
+from streamfilter.service.kafka import kafka_settings, topics
+from streamfilter.service.kafka.transport import Bookmark, Cluster, Message, Place, read_to_end
 from streamfilter.service.loop import Service
 
 

@@ -14,8 +14,8 @@ import numpy as np
 
 from streamfilter.base.arrays import Floats, Ints, Mask
 from streamfilter.base.verdicts import Cause, Flag, Role, Verdicts
+from streamfilter.filter.filter import Filter
 from streamfilter.models.health import bad_readings
-from streamfilter.online.filter import Filter
 from streamfilter.simulation.faults import Fault, apply_faults
 from streamfilter.simulation.scoring import Errors, errors
 

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 from streamfilter import StudentMixture, plot_pairs
+from streamfilter.analysis.document import as_text
+from streamfilter.analysis.inspection.dynamics import describe_dynamics
+from streamfilter.analysis.inspection.regimes import Group
 from streamfilter.base.errors import UserError
-from streamfilter.edges.analysis.document import as_text
-from streamfilter.edges.analysis.inspection.dynamics import describe_dynamics
-from streamfilter.edges.analysis.inspection.regimes import Group
 from streamfilter.simulation.signals import coloured, lagged
 
 ODD_NAME = "<b>$x^$"

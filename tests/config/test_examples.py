@@ -7,8 +7,8 @@ import msgspec
 import pytest
 from msgspec import inspect
 
-from streamfilter.base.settings import Settings
-from streamfilter.edges.config import load_settings
+from streamfilter.config.loading import load_settings
+from streamfilter.config.settings import Settings
 from streamfilter.pipeline.messages import MessagePipeline
 
 ROOT = Path(__file__).parents[2]

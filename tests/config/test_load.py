@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from streamfilter.base.errors import UserError
-from streamfilter.base.settings import Settings
-from streamfilter.edges.config import load_settings
+from streamfilter.config.loading import load_settings
+from streamfilter.config.settings import Settings
 
 MINIMAL = """\
 kafka:

@@ -7,8 +7,8 @@ from click.testing import CliRunner
 
 from streamfilter import Cleaner
 from streamfilter.cli import main
-from streamfilter.edges.kafka.memory import MemoryCluster
 from streamfilter.service import demo
+from streamfilter.service.kafka.memory import MemoryCluster
 from streamfilter.simulation.reactor import EVENT, SENSORS, STORY, run_reactor
 
 

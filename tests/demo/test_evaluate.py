@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from streamfilter.base.settings.filter import FilterSettings, SensorSettings
 from streamfilter.cli import main
-from streamfilter.online.filter import Filter
+from streamfilter.config.settings.filter import FilterSettings, SensorSettings
+from streamfilter.filter.filter import Filter
 from streamfilter.simulation import trials
 from streamfilter.simulation.plant import simulate
 from streamfilter.simulation.scoring import errors

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from streamfilter.cli.commands import demo
-from streamfilter.edges.config import load_settings
+from streamfilter.config.loading import load_settings
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 SERVICES = yaml.safe_load((DEPLOY / "compose/compose.yaml").read_text())["services"]

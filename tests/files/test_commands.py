@@ -17,8 +17,8 @@ from click.testing import CliRunner
 
 from streamfilter import Cleaner
 from streamfilter.cli import main
-from streamfilter.edges.files import source
-from streamfilter.edges.files.frames import read_frame
+from streamfilter.files import source
+from streamfilter.files.frames import read_frame
 from tests.files.samples import as_csv, as_json_lines, with_line
 from tests.pipeline.formats import FORMATS, plant, read_back, rewrite
 from tests.support import wait_for

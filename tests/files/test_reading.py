@@ -12,9 +12,9 @@ import pandas as pd
 import pytest
 
 from streamfilter.base.errors import UserError
-from streamfilter.base.settings.file import FileSettings
-from streamfilter.edges.files import source
-from streamfilter.edges.files.frames import read_frame
+from streamfilter.config.settings.file import FileSettings
+from streamfilter.files import source
+from streamfilter.files.frames import read_frame
 from tests.files.samples import SENSORS, as_csv, as_json_lines, german, plant, spelled, with_line
 
 TABLE = plant(1100)  # longer than the sample from which a file's habits are learned

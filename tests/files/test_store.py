@@ -1,7 +1,7 @@
 import pytest
 
 from streamfilter.base.errors import UserError
-from streamfilter.edges.store import load_model, save_model
+from streamfilter.files.model_file import load_model, save_model
 
 STREAMS = {"": b"\x00\x01", "P-101": b"state"}
 FORMAT_1 = bytes.fromhex(

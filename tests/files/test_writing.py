@@ -12,11 +12,11 @@ import pytest
 from pyarrow import parquet
 
 from streamfilter.base.errors import StreamfilterError
-from streamfilter.edges.files.formats.csv_writer import write_csv
-from streamfilter.edges.files.formats.excel_writer import write_excel
-from streamfilter.edges.files.formats.parquet import write_parquet
-from streamfilter.edges.files.formats.records import RecordTable
-from streamfilter.edges.files.whole import whole_file
+from streamfilter.files.formats.csv_writer import write_csv
+from streamfilter.files.formats.excel_writer import write_excel
+from streamfilter.files.formats.parquet import write_parquet
+from streamfilter.files.formats.records import RecordTable
+from streamfilter.files.whole import whole_file
 
 FORMULAS = ["=1+1", "+cmd|x", "-2+3", "@SUM(A1)", "\t=1", " =1", "＝1"]
 

@@ -14,7 +14,7 @@ from click.testing import CliRunner
 from markdown_it import MarkdownIt
 
 from streamfilter.cli import main
-from streamfilter.edges.config import load_settings
+from streamfilter.config.loading import load_settings
 from tests.service.rig import Rig
 
 ROOT = Path(__file__).parents[2]

@@ -4,7 +4,7 @@ import json
 
 import msgspec
 
-from streamfilter.base.settings import Settings
+from streamfilter.config.settings import Settings
 from streamfilter.pipeline.messages import MessagePipeline
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamfilter.base.verdicts import Cause, Flag, Status, Verdicts
-from streamfilter.edges.report import open_report
+from streamfilter.report import open_report
 from streamfilter.simulation.faults import apply_faults
 
 

@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from streamfilter.base.verdicts import Cause
-from streamfilter.edges.report import open_report
+from streamfilter.report import open_report
 from streamfilter.simulation.faults import Fault
 from streamfilter.simulation.reactor import SENSORS, run_reactor
 from tests.report.browser import chromium

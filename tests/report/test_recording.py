@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from streamfilter.base.errors import UserError
-from streamfilter.edges.report import open_report, recording
-from streamfilter.edges.report.runs import RunFinder
-from streamfilter.edges.report.traces import Buckets
+from streamfilter.report import open_report, recording
+from streamfilter.report.runs import RunFinder
+from streamfilter.report.traces import Buckets
 from streamfilter.simulation.reactor import SENSORS, run_reactor
 from tests.report.recordings import perfect, write
 

@@ -18,10 +18,10 @@ import yaml
 from confluent_kafka import Consumer, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
-from streamfilter.edges.config import load_settings
-from streamfilter.edges.kafka import connect, topics
-from streamfilter.edges.kafka.transport import Bookmark, Place, read_to_end
+from streamfilter.config.loading import load_settings
 from streamfilter.pipeline.messages import MessagePipeline
+from streamfilter.service.kafka import connect, topics
+from streamfilter.service.kafka.transport import Bookmark, Place, read_to_end
 from streamfilter.simulation.faults import lay_faults
 from streamfilter.simulation.plant import simulate
 from tests.support import wait_for

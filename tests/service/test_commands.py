@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from streamfilter.base.settings.filter import FilterSettings
 from streamfilter.cli import main
-from streamfilter.edges.store import load_model
-from streamfilter.online.filter import Filter
+from streamfilter.config.settings.filter import FilterSettings
+from streamfilter.files.model_file import load_model
+from streamfilter.filter.filter import Filter
 from tests.service.rig import messages
 from tests.support import free_port, require
 

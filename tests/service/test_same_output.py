@@ -9,9 +9,9 @@ from click.testing import CliRunner
 
 from streamfilter import Cleaner
 from streamfilter.cli import main
-from streamfilter.edges.config import load_settings
-from streamfilter.edges.kafka import connect
-from streamfilter.edges.kafka.memory import MemoryCluster
+from streamfilter.config.loading import load_settings
+from streamfilter.service.kafka import connect
+from streamfilter.service.kafka.memory import MemoryCluster
 from streamfilter.service.trial import round_trip
 from tests.pipeline.formats import FORMATS, plant, read_back, rewrite
 from tests.service.rig import undisturbed

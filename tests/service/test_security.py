@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 from confluent_kafka import admin
 
-from streamfilter.edges.kafka import connect
+from streamfilter.service.kafka import connect
 from streamfilter.service.trial import round_trip
 from tests.broker.secured import PASSWORD
 from tests.service.rig import messages, undisturbed

@@ -9,7 +9,7 @@ import zstandard
 
 from streamfilter.base import archive
 from streamfilter.base.errors import UserError
-from streamfilter.edges.config import load_settings
+from streamfilter.config.loading import load_settings
 from streamfilter.pipeline.messages import MessagePipeline
 from streamfilter.service import recovery
 from streamfilter.service.state import CHECKPOINT, Checkpoint, Entry, StateLog, weight

@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from streamfilter.edges.kafka import connect
-from streamfilter.edges.kafka.transport import Bookmark, Refused, Unavailable, read_to_end
+from streamfilter.service.kafka import connect
+from streamfilter.service.kafka.transport import Bookmark, Refused, Unavailable, read_to_end
 
 
 @pytest.fixture

@@ -18,8 +18,8 @@ from streamfilter.cli.service import connected, service_config
 @click.option("--offline", is_flag=True, help="Check the file alone, without Kafka.")
 def command(config: str, messages: int, offline: bool) -> None:
     """Check a configuration, and try it on live messages, writing nothing."""
-    from streamfilter.edges.config import load_settings
-    from streamfilter.edges.store import load_model
+    from streamfilter.config.loading import load_settings
+    from streamfilter.files.model_file import load_model
 
     settings = load_settings(config)
     if settings.model:

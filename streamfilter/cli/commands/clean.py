@@ -53,11 +53,11 @@ def command(
 
     from streamfilter.cli.progress import following
     from streamfilter.cli.summary import summary
-    from streamfilter.edges.config import load_settings
-    from streamfilter.edges.files.dead_letters import DeadLetters, beside
-    from streamfilter.edges.files.job import Job
-    from streamfilter.edges.files.source import Source
-    from streamfilter.edges.files.whole import keep_apart
+    from streamfilter.config.loading import load_settings
+    from streamfilter.files.dead_letters import DeadLetters, beside
+    from streamfilter.files.job import Job
+    from streamfilter.files.source import Source
+    from streamfilter.files.whole import keep_apart
 
     settings = load_settings(config, **overrides)
     letters = dead_letters or beside(output)
@@ -67,7 +67,7 @@ def command(
         dead = stack.enter_context(DeadLetters(letters))
         observer = None
         if report:
-            from streamfilter.edges.report import open_report
+            from streamfilter.report import open_report
 
             observer = stack.enter_context(open_report(report, Path(opened.name).name)).add
         detect = not (config or overrides["input"]["format"])

@@ -28,7 +28,7 @@ def shown(name: str) -> str:
 
 
 def give(done: str, config: str, partition: int | None, wait: float, **order: Any) -> None:
-    from streamfilter.edges.config import load_settings
+    from streamfilter.config.loading import load_settings
     from streamfilter.service import control
     from streamfilter.service.orders import Order
 
@@ -53,8 +53,8 @@ def command() -> None:
 @click.option("--sensors", is_flag=True, help="Name each stream's sensors.")
 def streams(config: str, sensors: bool) -> None:
     """List the streams, as of the last commit."""
-    from streamfilter.edges.analysis.document import Table, as_text
-    from streamfilter.edges.config import load_settings
+    from streamfilter.analysis.document import Table, as_text
+    from streamfilter.config.loading import load_settings
     from streamfilter.service import control
 
     settings = load_settings(config)
@@ -76,8 +76,8 @@ def streams(config: str, sensors: bool) -> None:
 )
 def export(config: str, stream: str | None, partition: int | None, output: str) -> None:
     """Save the running models, for `inspect`, `pin` and `rollback`."""
-    from streamfilter.edges.config import load_settings
-    from streamfilter.edges.store import save_model
+    from streamfilter.config.loading import load_settings
+    from streamfilter.files.model_file import save_model
     from streamfilter.service import control
 
     settings = load_settings(config)
@@ -114,7 +114,7 @@ def trust(sensor: str, **options: Any) -> None:
 @ordering
 def pin(model: str, **options: Any) -> None:
     """Use MODEL from now on, and freeze it."""
-    from streamfilter.edges.store import load_model
+    from streamfilter.files.model_file import load_model
 
     give("Pinned", action="pin", model=load_model(model), **options)
 
@@ -124,6 +124,6 @@ def pin(model: str, **options: Any) -> None:
 @ordering
 def rollback(model: str, **options: Any) -> None:
     """Go back to MODEL, and learn on from there."""
-    from streamfilter.edges.store import load_model
+    from streamfilter.files.model_file import load_model
 
     give("Rolled back", action="rollback", model=load_model(model), **options)

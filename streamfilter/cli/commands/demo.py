@@ -43,7 +43,7 @@ def command(
 
 
 def _save(path: str) -> None:
-    from streamfilter.edges.files.whole import whole_file
+    from streamfilter.files.whole import whole_file
     from streamfilter.service.demo import as_csv
     from streamfilter.simulation.reactor import run_reactor
 
@@ -61,12 +61,12 @@ def _feed(servers: str, topic: str, units: int, rate: float) -> None:
 
 
 def _show(servers: str | None, path: str) -> None:
-    from streamfilter.edges.analysis.document import as_text
-    from streamfilter.edges.analysis.scorecard import scorecard
-    from streamfilter.edges.kafka import kafka_settings
-    from streamfilter.edges.kafka.memory import MemoryCluster
-    from streamfilter.edges.report import open_report
+    from streamfilter.analysis.document import as_text
+    from streamfilter.analysis.scorecard import scorecard
+    from streamfilter.report import open_report
     from streamfilter.service import demo
+    from streamfilter.service.kafka import kafka_settings
+    from streamfilter.service.kafka.memory import MemoryCluster
     from streamfilter.simulation.reactor import SENSORS, run_reactor
 
     plant, settings = run_reactor(), demo.settings_for(servers)

@@ -29,14 +29,14 @@ def command(source: str, config: str | None, as_json: bool, **overrides: Any) ->
     from rich.console import Console
     from rich.progress import track
 
+    from streamfilter.analysis.document import as_json_text, as_text
+    from streamfilter.analysis.evaluation import describe, evaluate_streams
     from streamfilter.cli.progress import following
-    from streamfilter.edges.analysis.document import as_json_text, as_text
-    from streamfilter.edges.analysis.evaluation import describe, evaluate_streams
-    from streamfilter.edges.config import load_settings
-    from streamfilter.edges.files.dead_letters import DeadLetters
-    from streamfilter.edges.files.job import Job
-    from streamfilter.edges.files.source import Source
-    from streamfilter.edges.report.recording import Recording
+    from streamfilter.config.loading import load_settings
+    from streamfilter.files.dead_letters import DeadLetters
+    from streamfilter.files.job import Job
+    from streamfilter.files.source import Source
+    from streamfilter.report.recording import Recording
 
     settings = load_settings(config, mode="repair", **overrides)  # also for a shadow's file
     bar = partial(track, console=Console(stderr=True), transient=True)

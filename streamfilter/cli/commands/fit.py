@@ -24,12 +24,12 @@ def command(source: str, output: str, config: str | None, **overrides: Any) -> N
 
     from streamfilter.cli.progress import following
     from streamfilter.cli.summary import summary
-    from streamfilter.edges.config import load_settings
-    from streamfilter.edges.files.dead_letters import DeadLetters, beside
-    from streamfilter.edges.files.job import Job
-    from streamfilter.edges.files.source import Source
-    from streamfilter.edges.files.whole import keep_apart
-    from streamfilter.edges.store import save_model
+    from streamfilter.config.loading import load_settings
+    from streamfilter.files.dead_letters import DeadLetters, beside
+    from streamfilter.files.job import Job
+    from streamfilter.files.model_file import save_model
+    from streamfilter.files.source import Source
+    from streamfilter.files.whole import keep_apart
 
     # The service's own file will do, though it names the model to be made, and freezes it.
     settings = replace(load_settings(config, refit={"frozen": False}, **overrides), model=None)

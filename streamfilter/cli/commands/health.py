@@ -45,11 +45,11 @@ def command(
     \b
         streamfilter health cleaned.csv --period 7d
     """
-    from streamfilter.edges.analysis.document import as_json_text, as_text
-    from streamfilter.edges.analysis.health import assess
-    from streamfilter.edges.analysis.health.account import Period
-    from streamfilter.edges.analysis.health.words import describe
-    from streamfilter.edges.config import load_settings
+    from streamfilter.analysis.document import as_json_text, as_text
+    from streamfilter.analysis.health import assess
+    from streamfilter.analysis.health.account import Period
+    from streamfilter.analysis.health.words import describe
+    from streamfilter.config.loading import load_settings
     from streamfilter.models.health import LASTING
 
     settings = load_settings(config, file=file, input={"stream": stream, "format": preset})

@@ -24,10 +24,10 @@ def command(model: str, stream: str | None, sensor: str | None, report: str | No
     \b
         streamfilter inspect plant.model --report model.html
     """
-    from streamfilter.edges.analysis.document import as_page, as_text
-    from streamfilter.edges.analysis.inspection import describe_model
-    from streamfilter.edges.files.whole import keep_apart, whole_file
-    from streamfilter.edges.store import load_model
+    from streamfilter.analysis.document import as_page, as_text
+    from streamfilter.analysis.inspection import describe_model
+    from streamfilter.files.model_file import load_model
+    from streamfilter.files.whole import keep_apart, whole_file
 
     keep_apart([model], [report])
     blocks = list(describe_model(load_model(model), stream, sensor))

@@ -62,10 +62,10 @@ def command(source: str, as_json: bool, file: dict[str, Any], **question: Any) -
     \b
         streamfilter regress plant.csv --target outlet_temp --predictor reactor_temp
     """
-    from streamfilter.edges.analysis.calibration import calibrate, describe
-    from streamfilter.edges.analysis.document import as_json_text, as_text
-    from streamfilter.edges.config import load_settings
-    from streamfilter.edges.files.frames import read_frame
+    from streamfilter.analysis.calibration import calibrate, describe
+    from streamfilter.analysis.document import as_json_text, as_text
+    from streamfilter.config.loading import load_settings
+    from streamfilter.files.frames import read_frame
 
     found = calibrate(read_frame(source, load_settings(file=file).file), **question)
     click.echo(as_json_text(found) if as_json else as_text(describe(found)))

@@ -37,10 +37,10 @@ def command(config: str, metrics_port: int | None, log_level: str) -> None:
     """
     on_signal(lambda: os._exit(0))  # nothing is held yet, and compiling cannot be interrupted
 
-    from streamfilter.edges.config import load_settings
-    from streamfilter.edges.kafka import client_name, kafka_settings
-    from streamfilter.edges.metrics.server import serving
+    from streamfilter.config.loading import load_settings
+    from streamfilter.service.kafka import client_name, kafka_settings
     from streamfilter.service.loop import Service, warm_up
+    from streamfilter.service.metrics.server import serving
 
     settings = load_settings(config, metrics={"port": metrics_port})
     kafka, log = kafka_settings(settings), logging.getLogger(__name__)

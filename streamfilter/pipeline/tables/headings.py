@@ -5,9 +5,9 @@ from collections.abc import Collection
 
 import pyarrow as pa
 
-from streamfilter.base.settings import Settings
-from streamfilter.base.settings.input import ONE_STREAM
 from streamfilter.base.words import require
+from streamfilter.config.settings import Settings
+from streamfilter.config.settings.input import ONE_STREAM
 from streamfilter.pipeline.cells import number
 from streamfilter.pipeline.fields import kind_by_name
 from streamfilter.pipeline.tags.mapping import Mapping, mapping_of

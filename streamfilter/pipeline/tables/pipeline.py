@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from streamfilter.base.errors import UserError
-from streamfilter.base.settings import Settings
+from streamfilter.config.settings import Settings
 from streamfilter.pipeline.streams import Model, Observer, Streams
 from streamfilter.pipeline.tables.columns import Column, plain
 from streamfilter.pipeline.tables.headings import has_fractions, long_mapping

@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from streamfilter.base.settings.input import seconds
 from streamfilter.base.verdicts import Cause, Flag, Status
+from streamfilter.config.settings.input import seconds
 from streamfilter.pipeline import output
 from streamfilter.pipeline.stream import Stream
 from streamfilter.pipeline.streams import Streams

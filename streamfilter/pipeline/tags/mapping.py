@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from streamfilter.base.settings import Settings
-from streamfilter.base.settings.input import KEY, ONE_STREAM
+from streamfilter.config.settings import Settings
+from streamfilter.config.settings.input import KEY, ONE_STREAM
 from streamfilter.pipeline.cells import label
 from streamfilter.pipeline.editing import Path, dig
 from streamfilter.pipeline.fields import LONGEST_NAME

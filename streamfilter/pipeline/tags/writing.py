@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from streamfilter.base.settings import Settings
-from streamfilter.base.settings.input import KEY, ONE_STREAM
+from streamfilter.config.settings import Settings
+from streamfilter.config.settings.input import KEY, ONE_STREAM
 from streamfilter.pipeline.editing import Added, Codec, Edits, Path, dig, put
 from streamfilter.pipeline.output import Quality, free_name
 from streamfilter.pipeline.tags.grades import Grade, for_an_estimate

@@ -1,0 +1,116 @@
+"""Read the flags of cleaned messages, whether they hold rows or tags."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from streamfilter.analysis.health.flags import NOT_CLEANED, STAMPS, Flags
+from streamfilter.base.errors import UserError
+from streamfilter.config.settings import Settings
+from streamfilter.config.settings.input import ONE_STREAM
+from streamfilter.files.messages import open_messages
+from streamfilter.files.source import Source
+from streamfilter.pipeline.cells import label, number
+from streamfilter.pipeline.documents import Unreadable, read
+from streamfilter.pipeline.editing import dig
+from streamfilter.pipeline.fields import kind_by_name
+from streamfilter.pipeline.output import CAUSES, FLAGS
+from streamfilter.pipeline.records import flatten
+from streamfilter.pipeline.tags.mapping import Reader, find, mapping_of
+
+Found = dict[str, Any]  # a record's `quality.sensors`
+
+
+class MessageFlags:
+    """A record lists only its flagged sensors. The others are its fields that hold numbers."""
+
+    def __init__(self, source: Source, settings: Settings, detect: bool) -> None:
+        """With `detect`, the messages' format is recognised as `clean` recognises it."""
+        self.source = source
+        self.settings, self.batches = open_messages(source, settings, detect)
+        mapping = mapping_of(self.settings)
+        self.reader = Reader(mapping, settings) if mapping else None
+        self.field = re.compile(rf"{re.escape(settings.output.field)}(_\d+)?")
+        self.sensors: defaultdict[tuple[str, str | None], dict[str, int]] = defaultdict(dict)
+        self.stream = settings.input.stream_field
+        self.keyed = settings.input.stream != ONE_STREAM
+        self.cleaned = False
+
+    def __iter__(self) -> Iterator[Flags]:
+        roomy = replace(self.settings.limits, message_bytes=2**31, depth=200)
+        for values, lines, keys in self.batches:
+            groups = defaultdict(list)
+            for value, line, key in zip(values, lines, keys, strict=True):
+                try:
+                    content = read(value, roomy, lists=bool(self.reader))[1]
+                except Unreadable as error:
+                    raise self.source.problem(line, f"cannot be read: {error.args[1]}") from None
+                for group, entry in self._entries(key, content):
+                    groups[group].append(entry)
+            yield from (self._flags(stream, tag, rows) for (stream, tag), rows in groups.items())
+        if not self.cleaned:
+            raise UserError(f"{self.source.name} {NOT_CLEANED}")
+        if self.stream and not any(stream for stream, _ in self.sensors):
+            raise UserError(f"no record has the field {self.stream!r}, to name its stream.")
+
+    def _entries(self, key: bytes | None, content: Any) -> Iterator[tuple[Any, tuple[Any, Found]]]:
+        """By stream and tag: the record or the tag's stamp, and what was found in it."""
+        if not self.reader:
+            name = find(content, (self.stream,))[1] if self.stream else key if self.keyed else None
+            found = self._findings(content)
+            _refuse_tags(content, found)
+            yield (label(name), None), (content, found)
+            return
+        stream, whole = self.reader.stream_of(key, content), self._findings(content)
+        for reading in self.reader.readings(key, content):
+            found = self._findings(dig(content, reading.entry)) if reading.entry else whole
+            # A long table that was written as messages names its value column, not the tag.
+            own = found.get(reading.tag) or found.get(".".join(reading.place))
+            yield (stream, reading.tag), (reading.stamp, {reading.tag: own} if own else {})
+
+    def _findings(self, node: Any) -> Found:
+        """Those of the last quality field, as cleaning puts its own after any that was there."""
+        for name in reversed(node) if type(node) is dict else ():
+            if self.field.fullmatch(name) and type(found := dig(node, (name, "sensors"))) is dict:
+                self.cleaned = True
+                return found
+        return {}
+
+    def _flags(self, stream: str, tag: str | None, entries: list[tuple[Any, Found]]) -> Flags:
+        first = [subject for subject, _ in entries[:STAMPS]]
+        if tag is None:
+            cells = flatten(first[0]) | flatten(entries[-1][0])
+            kinds = {name: kind_by_name(name, self.settings) for name in cells}
+            names = [n for n in cells if not kinds[n] and not np.isnan(number(cells[n]))]
+            times = [name for name in cells if kinds[name] == "time"]
+            stamps = [[find(record, (name,))[1] for name in times] for record in first]
+        else:
+            names, stamps = [tag], [[stamp] for stamp in first]
+        column = self.sensors[stream, tag]
+        flagged = [(row, *item) for row, entry in enumerate(entries) for item in entry[1].items()]
+        for name in (*names, *(name for _, name, _ in flagged)):
+            column.setdefault(name, len(column))
+        flag, cause = np.zeros((2, len(entries), len(column)), np.uint8)
+        for row, name, entry in flagged:
+            try:
+                flag[row, column[name]] = FLAGS.index(entry["flag"])
+                cause[row, column[name]] = CAUSES.index(entry["cause"])
+            except (LookupError, TypeError, ValueError):
+                raise UserError(
+                    f"{name!r} has {entry!r:.80}, which cleaning never writes."
+                ) from None
+        return Flags(stream, tag, list(column), flag, cause, stamps)
+
+
+def _refuse_tags(record: dict[str, Any], found: Found) -> None:
+    """A row holds each sensor that it had a reading of. A tag's message does not."""
+    for name in found.keys() - record.keys():
+        if dig(found, (name, "flag")) in ("suspect", "replaced") and name not in flatten(record):
+            raise UserError(
+                f"{name!r} is flagged in a record that has no such field. If the messages hold "
+                "tags, give the --format or -c that they were cleaned with."
+            )

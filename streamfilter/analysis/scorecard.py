@@ -1,0 +1,50 @@
+"""The demo's result: each known fault beside what the filter made of it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from streamfilter.analysis.document import Block, Table
+from streamfilter.base.verdicts import Cause, Flag, Status, Verdicts
+from streamfilter.base.words import counted, number, percent
+from streamfilter.simulation.faults import Fault
+from streamfilter.simulation.reactor import INSTRUMENTS, SENSORS, Reactor
+from streamfilter.simulation.scoring import errors
+
+HEADER = "fault", "sensor", "rows", "found", "called", "raw error", "last value", "repaired", ""
+
+
+def scorecard(plant: Reactor, verdicts: Verdicts) -> Iterator[Block]:
+    yield Table(HEADER, "<<><<>>><", [_fault(fault, plant, verdicts) for fault in plant.faults])
+    yield (
+        "Errors are mean distances from the true value: of the reading as it came, of the last "
+        "good value if it were held, and of the repair."
+    )
+    faulty = plant.readings != plant.truth
+    changed = (verdicts.value != plant.readings) & ~faulty
+    repaired = np.isin(verdicts.flag, (Flag.REPLACED, Flag.IMPUTED)) & faulty
+    covered = (verdicts.low <= plant.truth) & (plant.truth <= verdicts.high)
+    called = verdicts.status[plant.event] == Status.EVENT
+    facts = {
+        "The real event": f"a coolant valve stuck for {len(called)} rows; {called.sum()} were "
+        f"flagged as an event, and {counted(changed[plant.event].sum(), 'reading')} changed",
+        "Good readings": f"{changed.sum():,} of {(~faulty).sum():,} changed",
+        "95% intervals": f"hold the true value of {percent(covered[repaired].mean())} of repairs",
+    }
+    first, *rest = facts.items()
+    yield Table(first, "<<", rest)
+
+
+def _fault(fault: Fault, plant: Reactor, verdicts: Verdicts) -> list[str]:
+    rows, column, name = slice(fault.start, fault.stop), fault.sensor, SENSORS[fault.sensor]
+    truth, cause = plant.truth[rows, column], verdicts.cause[rows, column]
+    flagged = np.flatnonzero(verdicts.flag[rows, column])
+    found, called = "missed", ""
+    if len(flagged):
+        found = f"after {counted(flagged[0], 'row')}" if flagged[0] else "at once"
+        called = Cause(int(np.bincount(cause[flagged]).argmax())).name.lower()
+    score = errors(plant.truth[: fault.start, column], truth, verdicts.value[rows, column])
+    raw = abs(plant.readings[rows, column] - truth).mean()
+    sizes = ["" if np.isnan(e) else number(e, 2) for e in (raw, score.last_value, score.repair)]
+    kind = fault.kind.name.lower()
+    return [kind, name, str(len(truth)), found, called, *sizes, INSTRUMENTS[name].unit]

@@ -1,0 +1,1 @@
+"""Bytes to readings and back: encodings, and the layouts of gateways."""

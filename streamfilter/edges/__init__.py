@@ -1,1 +1,0 @@
-"""Where data enters and leaves: Kafka, files, metrics, reports and configuration."""

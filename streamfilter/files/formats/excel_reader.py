@@ -1,0 +1,102 @@
+"""Read Excel workbooks (.xlsx)."""
+
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator
+from datetime import date, time
+from itertools import islice
+from typing import Any
+
+import openpyxl
+
+from streamfilter.base.errors import UserError
+from streamfilter.files.sheet.cells import Exact, Look, look
+from streamfilter.files.sheet.grid import Chunk, Grid
+from streamfilter.files.sheet.layout import SAMPLE, find_layout
+from streamfilter.files.sheet.rows import Row
+from streamfilter.files.source import Source
+
+MOST_ROWS = 1_048_576
+MOST_INFLATION = 200  # real workbooks unpack to about ten times their size
+DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    LookupError,
+    SyntaxError,
+    ValueError,
+    TypeError,
+    OSError,
+    EOFError,
+    RuntimeError,
+)
+
+
+def read_excel(source: Source) -> Iterator[Chunk]:
+    warnings.filterwarnings("ignore", module="openpyxl")  # of styles and add-ins that it skips
+    try:
+        rows = _rows(_sheet(_workbook(source), source))
+        sample = list(islice(rows, SAMPLE))
+        width = max((len(row.cells) for row in sample), default=0)
+        grid = Grid(find_layout(_padded(sample, width), source), source)
+        while sample:
+            yield grid.of_rows(_padded(sample, width))
+            sample = list(islice(rows, SAMPLE))
+        grid.finish()
+    except UserError:
+        raise
+    except DAMAGE as error:
+        raise UserError(
+            f"{source.name} is a ZIP archive but no whole .xlsx workbook ({error}). "
+            "Unpack it, or save it again as .xlsx or CSV."
+        ) from None
+
+
+def _workbook(source: Source) -> Any:
+    file = source.seekable()
+    parts = zipfile.ZipFile(file).infolist()
+    packed = sum(part.compress_size for part in parts)
+    if sum(part.file_size for part in parts) > MOST_INFLATION * packed + (16 << 20):
+        raise UserError(f"{source.name} unpacks to over {MOST_INFLATION} times its size.")
+    return openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+
+
+def _sheet(workbook: Any, source: Source) -> Any:
+    """The named sheet, or the only one that holds a table of numbers."""
+    sheets, wanted = workbook.worksheets, source.settings.sheet
+    if wanted is not None:
+        fitting = [sheet for sheet in sheets if sheet.title.lower() == wanted.lower()]
+    else:
+        shown = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+        fitting = [sheet for sheet in shown if _holds_numbers(sheet)] or shown[:1]
+    if len(fitting) != 1:
+        cause = "has several sheets of numbers" if fitting else f"has no sheet {wanted!r}"
+        titles = ", ".join(repr(sheet.title) for sheet in fitting or sheets)
+        raise UserError(f"{source.name} {cause}. Choose with --sheet from {titles}.")
+    if len(sheets) > 1:
+        source.notes["sheet"] = f"Read the sheet {fitting[0].title!r}; --sheet chooses another."
+    return fitting[0]
+
+
+def _holds_numbers(sheet: Any) -> bool:
+    return sum(Look.NUMBER in map(look, row.cells) for row in islice(_rows(sheet), 100)) > 2
+
+
+def _rows(sheet: Any) -> Iterator[Row]:
+    sheet.reset_dimensions()  # some writers state a wrong size
+    for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
+        if line > MOST_ROWS:
+            raise ValueError("it has more rows than Excel allows")
+        yield Row(line, [as_text(value) for value in values])
+
+
+def _padded(rows: list[Row], width: int) -> list[Row]:
+    return [Row(line, [*cells, *[""] * (width - len(cells))]) for line, cells in rows]
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, float):
+        return Exact(value)
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

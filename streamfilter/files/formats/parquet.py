@@ -1,0 +1,67 @@
+"""Parquet files."""
+
+import tempfile
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
+from typing import IO
+
+import pyarrow as pa
+from pyarrow import parquet
+
+from streamfilter.base.errors import UserError
+from streamfilter.files.formats.typed import Types
+from streamfilter.files.sheet.grid import Chunk
+from streamfilter.files.sheet.layout import SAMPLE
+from streamfilter.files.source import Source
+from streamfilter.pipeline.output import free_name
+
+GROUP_BYTES = 16 << 20
+INDEX = "__index_level_0__"
+
+
+def read_parquet(source: Source) -> Iterator[Chunk]:
+    try:
+        file = parquet.ParquetFile(source.seekable(), buffer_size=1 << 16, pre_buffer=False)
+        schema = file.schema_arrow
+        if len(set(schema.names)) < len(schema):
+            raise UserError(f"{source.name} has two columns of one name. Rename one.")
+        rows, done = max(SAMPLE, source.block // (8 * len(schema) or 1)), 0
+        for batch in file.iter_batches(rows, use_threads=False):
+            table = _index_first(pa.table(batch))
+            for part in [table] if done else [table.slice(0, SAMPLE), table.slice(SAMPLE)]:
+                yield Chunk(part, range(done + 1, done + 1 + len(part)))
+                done += len(part)
+        if not done:
+            yield Chunk(_index_first(schema.empty_table()), [])
+    except (pa.ArrowException, OSError) as error:
+        raise UserError(f"{source.name} is damaged or cut short: {error}") from None
+
+
+def _index_first(table: pa.Table) -> pa.Table:
+    """pandas stores a nameless index last, under a name of its own."""
+    table = table.replace_schema_metadata()
+    if INDEX not in table.column_names:
+        return table
+    name = "time" if pa.types.is_timestamp(table[INDEX].type) else "index"
+    rest = table.drop_columns(INDEX)
+    return rest.add_column(0, free_name(name, rest.column_names), table[INDEX])
+
+
+def write_parquet(tables: Iterable[pa.Table], file: IO[bytes], untyped: Collection[str]) -> None:
+    """The types of the `untyped` columns are known only at the end, so the tables wait on disk."""
+    types, tables = Types(), iter(tables)
+    first = next(tables)
+    with tempfile.TemporaryFile() as spool:
+        with pa.ipc.new_stream(spool, first.schema) as stream:
+            for table in chain([first], tables):
+                types.observe(table, (name for name in table.column_names if name in untyped))
+                stream.write(table)
+        spool.seek(0)
+        group = empty = types.apply(first.schema.empty_table())
+        with parquet.ParquetWriter(file, empty.schema, compression="zstd") as writer:
+            for batch in pa.ipc.open_stream(spool):
+                group = pa.concat_tables([group, types.apply(pa.table(batch))])
+                if group.nbytes > GROUP_BYTES:
+                    writer.write_table(group)
+                    group = empty
+            writer.write_table(group)

@@ -1,0 +1,92 @@
+"""One input file's way through the pipeline."""
+
+import fnmatch
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from streamfilter.base.errors import UserError
+from streamfilter.base.words import suggestion
+from streamfilter.config.settings import Settings
+from streamfilter.files.dead_letters import DeadLetters
+from streamfilter.files.feeds import MessageFeed, Start, TableFeed, sensors_of
+from streamfilter.files.model_file import load_model
+from streamfilter.files.source import Source
+from streamfilter.files.target import open_target, target_kind
+from streamfilter.pipeline.streams import Model, Observer
+
+
+class Job:
+    """Reads the start of the source at once, and the rest in `write`, `read` or `learn`.
+
+    With `detect`, messages are read in the format that they seem to have.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        settings: Settings,
+        dead: DeadLetters,
+        observer: Observer | None = None,
+        detect: bool = False,
+        target: Path | str = "-",
+    ) -> None:
+        self.source, self.target, self.dead, self.settings = source, target, dead, settings
+        self._kind = target_kind(target, source)
+        start = Start(load_model(settings.model) if settings.model else None, observer)
+        self._feed = (
+            MessageFeed(source, settings, start, dead, detect, as_table=self._kind != "jsonl")
+            if source.kind == "jsonl"
+            else TableFeed(source, settings, start)
+        )
+        self.streams = self._feed.pipeline.streams
+
+    def write(self, step: Callable[[], None]) -> None:
+        """Clean the file. `step` is called after each batch."""
+        with open_target(self.target) as file:
+            self._feed.write(self._batches(step), self._kind, file)
+
+    def read(self, step: Callable[[], None]) -> None:
+        """Clean the file, and write nothing."""
+        for _ in self._batches(step):
+            pass
+
+    def learn(self, step: Callable[[], None]) -> Model:
+        """Read the file, and give each stream's model as it is at the end."""
+        self.read(step)
+        try:
+            fitted = self.streams.refit()
+        except UserError as error:
+            raise UserError(f"{self.source.name}: {error}") from None
+        if not fitted:
+            raise UserError(f"{self.source.name} has no records to fit a model on.")
+        if short := len(self.streams.by_name) - len(fitted):
+            self.streams.note("short", f"Streams left out, with too few records: {short:,}.")
+        return {name: model for name, model in self.streams.export().items() if name in fitted}
+
+    def _batches(self, step: Callable[[], None]) -> Iterator[Any]:
+        for batch in self._feed.cleaned():
+            yield batch
+            step()
+        if self.streams.clock:
+            self._check_columns()
+
+    def _check_columns(self) -> None:
+        columns, chosen = self.streams.columns(), self.settings.input
+        judged = sensors_of(self.streams)
+        if not judged:
+            cure = (
+                "None that holds numbers fits --sensors. Repeat that option for each pattern."
+                if chosen.sensors
+                else "Check --separator, --header-line and --format, or name them with --sensors."
+            )
+            among = ", ".join(map(repr, columns))
+            raise UserError(f"{self.source.name}: found no sensor among {among:.300}. {cure}")
+        known = (name for found in self.streams.by_name.values() for name in found.filter.sensors)
+        if self.settings.model and (absent := sorted(set(known) - judged)):
+            note = f"The model has sensors that get no readings here: {', '.join(absent):.300}."
+            self.streams.note("absent", note)
+        for name in (*self.settings.sensors, *chosen.sensors, *chosen.ignore):
+            if name not in columns and not fnmatch.filter(columns, name):
+                note = f"The settings name {name!r}, but no column has that name."
+                self.streams.note(f"no {name}", f"{note} {suggestion(name, columns)}")

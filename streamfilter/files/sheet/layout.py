@@ -1,0 +1,117 @@
+"""Where the table lies in the first rows of a file, and what its columns are called."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from streamfilter.base.errors import UserError
+from streamfilter.files.sheet.cells import Look, is_padding
+from streamfilter.files.sheet.header import find_header, is_record, is_units
+from streamfilter.files.sheet.rows import BODY, Row, body_of, usual_look, usual_width
+from streamfilter.files.source import Source
+
+SAMPLE = 1000  # rows from which a file's habits are learned
+MOST_COLUMNS = 50_000
+MOST_UNIT_ROWS = 3
+
+
+class Layout(NamedTuple):
+    names: dict[int, str]  # by position; columns with neither a name nor a value are left out
+    header: list[str]  # as typed, to know it when it comes again
+    width: int  # cells in a usual line
+    start: int  # the first line that may hold a record
+    looks: list[Look]  # what most cells look like, by position
+
+    @property
+    def is_labelled(self) -> bool:
+        """Whether a record says what it is. If not, its place in the file is its time."""
+        timed = any("time" in name.lower() for name in self.names.values())
+        return timed or any(self.looks[i] in (Look.STAMP, Look.TEXT) for i in self.names)
+
+
+def find_layout(sample: Sequence[Row], source: Source) -> Layout:
+    rows = [row for row in sample if not all(map(is_padding, row.cells))]
+    if not rows:
+        raise UserError(f"{source.name} is empty.")
+    widest = max(len(row.cells) for row in rows)
+    if widest > MOST_COLUMNS:
+        raise UserError(f"{source.name} has over {MOST_COLUMNS:,} columns. Split it.")
+    body = body_of(rows)
+    looks = [usual_look(body, i) for i in range(widest + 1)]
+    header = _header(rows, body, looks, source)
+    below = [row for row in rows if row.line > header.line]
+    start = header.line + 1
+    while below[1:] and start <= header.line + MOST_UNIT_ROWS and is_units(below[0], looks):
+        source.notes["units"] = f"Units or notes are left out, down to line {below[0].line}."
+        start = below.pop(0).line + 1
+    titles = [cell.strip() for cell in header.cells]
+    titles[0] = titles[0].removeprefix("# ").strip()
+    if _has_row_names(titles, below[:BODY], looks):
+        titles.insert(0, "")
+        source.notes["row names"] = (
+            "Each row has one cell more than the header, so its first is taken for a row name, as "
+            "from R. If a name is lacking elsewhere, add it."
+        )
+    names = _distinct(_names(titles, below, looks), set(titles), source)
+    return Layout(names, list(header.cells), usual_width(body), start, looks)
+
+
+def _header(rows: list[Row], body: Sequence[Row], looks: list[Look], source: Source) -> Row:
+    """A table without one gets an empty header, just above its first record."""
+    line = source.settings.header_line
+    if line is None:
+        header = find_header(rows, body, looks)
+    else:
+        header = next((row for row in rows if row.line == line), None)
+        if line and header is None:
+            raise source.problem(line, "--header-line names this line, but it is empty.")
+    if header is None:
+        first = next((row for row in rows if is_record(row, looks)), rows[0])
+        source.notes["header"] = (
+            f"Line {first.line} is a record, so the columns are numbered. "
+            "--header-line N names a header."
+        )
+        return Row(first.line - 1, [""] * usual_width(body))
+    if rows[0].line < header.line:
+        source.notes["title"] = f"The header is line {header.line}; what is above it is left out."
+    return header
+
+
+def _has_row_names(titles: list[str], rows: Sequence[Row], looks: list[Look]) -> bool:
+    """R leaves the column of row names out of the header."""
+    if not rows or any(len(row.cells) != len(titles) + 1 for row in rows):
+        return False
+    firsts = {row.cells[0] for row in rows}
+    numbered = all(map(str.isdecimal, firsts)) or looks[:2] == [Look.TEXT, Look.STAMP]
+    return numbered and len(firsts) == len(rows) and looks[len(titles)] is not Look.EMPTY
+
+
+def _names(titles: list[str], rows: Sequence[Row], looks: list[Look]) -> dict[int, str]:
+    names = {}
+    for i, title in enumerate(titles):
+        if not is_padding(title):
+            names[i] = title
+        elif any(i < len(row.cells) and not is_padding(row.cells[i]) for row in rows):
+            counts = i == 0 and _counts([row.cells[0] for row in rows[:5]])
+            names[i] = (
+                "time" if looks[i] is Look.STAMP else "index" if counts else f"column_{i + 1}"
+            )
+    return names
+
+
+def _counts(cells: list[str]) -> bool:
+    return all(cell == str(n) for n, cell in enumerate(cells, int(cells[0] == "1")))
+
+
+def _distinct(names: dict[int, str], typed: set[str], source: Source) -> dict[int, str]:
+    """The second `flow` is `flow_2`, unless the file has a column of that name."""
+    taken: dict[str, int] = {}  # the last number that each name was given
+    for i, title in names.items():
+        name = title
+        while name in taken or (name != title and name in typed):
+            taken[title] += 1
+            name = names[i] = f"{title}_{taken[title]}"
+        taken[name] = 1
+        if name != title:
+            note = f"Two columns are named {title!r}; the later is {name!r}."
+            source.notes.setdefault("twins", note)
+    return names

@@ -1,0 +1,43 @@
+"""Rows of cells, and what the records among them look like."""
+
+from collections import Counter
+from collections.abc import Sequence
+from statistics import mode
+from typing import NamedTuple
+
+from streamfilter.files.sheet.cells import VALUES, Look, is_padding, look
+
+BODY = 30  # the sample's last rows, which show what a record looks like
+
+
+class Row(NamedTuple):
+    line: int
+    cells: Sequence[str]
+
+    @property
+    def filled(self) -> list[int]:
+        return [i for i, cell in enumerate(self.cells) if not is_padding(cell)]
+
+    @property
+    def is_comment(self) -> bool:
+        return bool(self.cells) and self.cells[0][:2] in ("#", "# ", "##")
+
+    @property
+    def has_value(self) -> bool:
+        return any(look(cell) in VALUES for cell in self.cells)
+
+
+def body_of(rows: Sequence[Row]) -> Sequence[Row]:
+    """Rows that are surely records: the last ones with a value."""
+    last = rows[len(rows) // 2 :][-BODY:]
+    return [row for row in last if row.has_value and not row.is_comment] or rows[-1:]
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    return mode(len(row.cells) for row in rows)
+
+
+def usual_look(rows: Sequence[Row], position: int) -> Look:
+    looks = Counter(look(row.cells[position]) for row in rows if position < len(row.cells))
+    del looks[Look.EMPTY]
+    return max(looks, key=lambda seen: (looks[seen], seen in VALUES), default=Look.EMPTY)

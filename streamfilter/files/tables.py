@@ -1,0 +1,93 @@
+"""Read any table file as chunks of Arrow columns."""
+
+import re
+from collections.abc import Iterator
+from statistics import mode
+
+import pyarrow as pa
+
+from streamfilter.config.settings import Settings
+from streamfilter.files.formats.csv_reader import CsvReader
+from streamfilter.files.sheet.cells import Look, casts, look
+from streamfilter.files.sheet.grid import Chunk
+from streamfilter.files.sheet.numbers import Numbers, is_number
+from streamfilter.files.source import Source
+from streamfilter.pipeline.fields import AFTER_TEXT, kind_by_name
+
+LOOK_AHEAD = 100_000  # rows in which a column that starts as text may turn numeric
+WITH_UNIT = re.compile(r"-?\d+[.,]\d+ ?[^\d\s]{1,6}")
+
+
+class TableReader:
+    """Chunks with one schema. Cells of CSV and Excel are strings, with numbers spelled plainly.
+
+    The first chunk is the same whatever the block size, and may have no rows.
+    """
+
+    def __init__(self, source: Source, settings: Settings | None = None) -> None:
+        self.source, self._chunks = source, _chunks(source)
+        first = next(self._chunks)
+        columns = dict(zip(first.table.column_names, first.table.columns, strict=True))
+        looks = {name: _look(column) for name, column in columns.items()}
+        self.stamps = [name for name in looks if looks[name] is Look.STAMP]
+        spelled = [  # a serial such as `123 456` is no number
+            name
+            for name in (() if source.kind == "parquet" else looks)
+            if kind_by_name(name, settings or Settings()) != "identifier"
+        ]
+        texts = {name: columns[name] for name in spelled if looks[name] is Look.TEXT}
+        self.late = self._look_ahead(set(texts))  # columns that start as text, and turn numeric
+        numeric = {name for name in spelled if looks[name] in (Look.NUMBER, Look.EMPTY)}
+        self._numbers = Numbers(source, numeric | self.late)
+        self.first = self._numbers.respell(first)
+        for name, column in texts.items():
+            if WITH_UNIT.fullmatch(cell := column.drop_null()[0].as_py()):
+                source.notes.setdefault(
+                    "with units",
+                    f"{name!r} is not judged, as its cells hold a unit: {cell!r}. "
+                    "Export bare numbers.",
+                )
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        yield self.first
+        yield from (self._numbers.respell(chunk) for chunk in self._chunks if len(chunk.table))
+
+    def _look_ahead(self, texts: set[str]) -> set[str]:
+        ahead = self.source.again()
+        if not texts or ahead is None:
+            return set()
+        runs = dict.fromkeys(texts, b"")  # the latest filled cells: 1 for a number, 0 for text
+        with ahead:
+            left = LOOK_AHEAD
+            for chunk in _chunks(ahead):
+                table = chunk.table.slice(0, left)
+                for name in list(runs):
+                    numeric = is_number(table[name].drop_null().combine_chunks())
+                    runs[name] = runs[name][-AFTER_TEXT:] + bytes(numeric.to_numpy(False))
+                    if b"\1" * AFTER_TEXT in runs[name]:
+                        del runs[name]
+                left -= len(table)
+                if not runs or not left:
+                    break
+        return texts - set(runs)
+
+
+def _chunks(source: Source) -> Iterator[Chunk]:
+    if source.kind == "parquet":
+        from streamfilter.files.formats.parquet import read_parquet
+
+        return read_parquet(source)
+    if source.kind == "xlsx":
+        from streamfilter.files.formats.excel_reader import read_excel
+
+        return read_excel(source)
+    return iter(CsvReader(source))
+
+
+def _look(column: pa.ChunkedArray) -> Look:
+    if not pa.types.is_string(column.type):
+        return Look.STAMP if pa.types.is_timestamp(column.type) else Look.NUMBER
+    cells = column.drop_null().combine_chunks()
+    if casts(cells, pa.float64()) or is_number(cells).true_count * 2 > len(cells):
+        return Look.NUMBER
+    return mode([s for s in map(look, cells.to_pylist()) if s is not Look.EMPTY] or [Look.EMPTY])

@@ -1,0 +1,69 @@
+"""An output file: its kind, by its name, and the writer for it."""
+
+import gzip
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+
+from streamfilter.base.errors import UserError
+from streamfilter.files.formats.csv_writer import write_csv
+from streamfilter.files.formats.json_writer import write_json_lines
+from streamfilter.files.source import Source
+from streamfilter.files.whole import whole_file
+
+KINDS = {
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".json": "jsonl",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".xlsx": "xlsx",
+}
+UNWRITTEN = {".xls", ".xlsm", ".ods", ".zip", ".bz2", ".xz", ".zst", ".html", ".feather", ".avro"}
+
+
+def target_kind(path: Path | str, source: Source) -> str:
+    """A name that says nothing, such as `-`, gets JSON Lines for messages and CSV for a table."""
+    suffix = Path(str(path).lower().removesuffix(".gz")).suffix
+    if suffix in UNWRITTEN:
+        raise UserError(
+            f"cannot write {suffix} files. End the name in .csv, .tsv, .jsonl, .parquet or .xlsx, "
+            "and add .gz to compress it."
+        )
+    return KINDS.get(suffix, "jsonl" if source.kind == "jsonl" else "csv")
+
+
+@contextmanager
+def open_target(path: Path | str) -> Iterator[Any]:
+    with whole_file(path) as file:
+        if str(path).lower().endswith(".gz"):
+            with gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0) as packed:
+                yield packed
+        else:
+            yield file
+
+
+def write_tables(
+    tables: Iterable[pa.Table], kind: str, file: IO[bytes], source: Source, names: Collection[str]
+) -> None:
+    """`names` are the input's own columns, which come first."""
+    untyped = () if source.kind == "parquet" else {*names, *(f"{name}.raw" for name in names)}
+    if kind == "parquet":
+        from streamfilter.files.formats.parquet import write_parquet
+
+        write_parquet(tables, file, untyped)
+    elif kind == "xlsx":
+        from streamfilter.files.formats.excel_writer import write_excel
+
+        write_excel(tables, file, untyped)
+    elif kind == "jsonl":
+        write_json_lines(tables, file, list(names), untyped)
+    else:
+        write_csv(
+            tables, file, "," if kind == "csv" else "\t", names if source.kind == "csv" else ()
+        )

@@ -1,1 +1,0 @@
-"""Compiled loops. Nothing else imports numba."""

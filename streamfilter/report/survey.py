@@ -1,0 +1,139 @@
+"""The first pass over a recording: counts, health, regimes, and where the incidents lie."""
+
+from typing import Any
+
+import numpy as np
+
+from streamfilter.base.arrays import Floats, Ints, Mask
+from streamfilter.base.verdicts import Cause, Flag, Status
+from streamfilter.models.health import Indicators, Ledger, Outlook, bad_readings
+from streamfilter.report.recording import Block, Recording, Tape
+from streamfilter.report.runs import RunFinder
+
+BRIDGE = 10  # calm rows that do not end an event
+HEAVIEST_READING = 20  # no one reading outweighs more missing ones than this
+MAX_REGIMES = 12
+MAX_TRAITS = 4  # the sensors named as setting a regime apart
+
+
+class StreamSurvey:
+    """What is known of one stream. Arrays have an entry for each sensor."""
+
+    def __init__(self, tape: Tape) -> None:
+        self.tape = tape
+        self.sensors = list(tape.sensors)
+        width = len(self.sensors)
+        self.statuses = np.zeros(len(Status), np.int64)
+        self.readings = np.zeros(width, np.int64)
+        self.flags = np.zeros((width, len(Flag)), np.int64)
+        self.causes = np.zeros((width, len(Cause)), np.int64)
+        self.health = Indicators()
+        self.outlook: Outlook | None = None
+        self._origin = np.full(width, np.nan)  # a typical value, so that sums keep their digits
+        self._moments = np.zeros((3, MAX_REGIMES + 1, width))  # count, sum and sum of squares
+        self._regime_rows = np.zeros(MAX_REGIMES + 1, np.int64)  # the last is for no regime
+
+    def add(self, block: Block, bad: Mask) -> None:
+        verdicts = block.verdicts
+        self.statuses += np.bincount(verdicts.status, minlength=len(self.statuses))[: len(Status)]
+        self.readings += (~np.isnan(block.raw) | (verdicts.flag > 0)).sum(axis=0)
+        rows, columns = np.nonzero(verdicts.flag)
+        np.add.at(self.flags, (columns, verdicts.flag[rows, columns]), 1)
+        np.add.at(self.causes, (columns, verdicts.cause[rows, columns]), bad[rows, columns])
+        self.health.add(bad)
+
+        good = np.isfinite(verdicts.value) & ~bad
+        for column in np.flatnonzero(np.isnan(self._origin) & good.any(axis=0)):
+            self._origin[column] = np.median(verdicts.value[good[:, column], column])
+        centred = np.where(good, verdicts.value - self._origin, 0).clip(-1e100, 1e100)
+        regime = np.where(verdicts.regime < MAX_REGIMES, verdicts.regime, -1)
+        member = np.eye(MAX_REGIMES + 1)[regime].T
+        self._moments += [member @ good, member @ centred, member @ centred**2]
+        self._regime_rows += member.sum(axis=1).astype(np.int64)
+
+    @property
+    def trouble(self) -> Floats:
+        """The share of each sensor's readings that were bad."""
+        return self.health.downtime / np.maximum(self.readings, 1)
+
+    def level(self) -> tuple[Floats, Floats]:
+        """The mean and standard deviation of each sensor's good readings."""
+        count, total, squares = self._moments.sum(axis=1)
+        mean = total / np.maximum(count, 1)
+        return self._origin + mean, np.sqrt((squares / np.maximum(count, 1) - mean**2).clip(0))
+
+    def regimes(self) -> list[dict[str, Any]]:
+        """Each regime's rows, and the sensors whose mean in it is furthest from their own."""
+        mean, spread = self.level()
+        described = []
+        for regime in np.flatnonzero(self._regime_rows[:-1]):
+            count, total, _ = self._moments[:, regime]
+            here = self._origin + total / np.maximum(count, 1)
+            apart = np.where(
+                (count > 0) & (spread > 0), (here - mean) / (spread + (spread == 0)), 0
+            )
+            traits = [
+                {"sensor": self.sensors[c], "mean": float(here[c]), "usual": float(mean[c])}
+                for c in np.argsort(-abs(apart))[:MAX_TRAITS]
+                if abs(apart[c]) > 0.3
+            ]
+            rows = int(self._regime_rows[regime])
+            described.append({"number": int(regime), "rows": rows, "traits": traits})
+        return described
+
+
+class Survey:
+    """All streams, with the heaviest incidents of each kind."""
+
+    def __init__(self, recording: Recording) -> None:
+        self.rows_left_out = recording.rows_left_out
+        self.faults = RunFinder(keep=700)
+        self.events = RunFinder(keep=200, bridge=BRIDGE)
+        self.doubts = RunFinder(keep=100, bridge=BRIDGE)
+        self.streams = [self._scan(i, tape) for i, tape in enumerate(recording.tapes.values())]
+
+    def total(self, flag: Flag) -> int:
+        return sum(int(stream.flags[:, flag].sum()) for stream in self.streams)
+
+    def ranking(self) -> list[tuple[int, int]]:
+        """Every (stream, column), the most troubled first."""
+        keys = [
+            (-trouble, -suspect, s, column)
+            for s, stream in enumerate(self.streams)
+            for column, (trouble, suspect) in enumerate(
+                zip(stream.trouble.tolist(), stream.flags[:, Flag.SUSPECT].tolist(), strict=True)
+            )
+        ]
+        return [key[2:] for key in sorted(keys)]
+
+    def _scan(self, number: int, tape: Tape) -> StreamSurvey:
+        stream, ledger = StreamSurvey(tape), Ledger()
+        for block in tape.blocks():
+            verdicts = block.verdicts
+            bad = bad_readings(verdicts.flag, verdicts.cause)
+            stream.add(block, bad)
+            ledger.add(bad)
+            rows, columns = np.nonzero(bad)
+            weights = _fault_weights(block, rows, columns)
+            self.faults.add(number, block.start + rows, columns, weights, block.stop)
+            # A doubt about a named fault is already listed under its sensor.
+            named = (bad & (verdicts.flag == Flag.SUSPECT)).any(axis=1)
+            for finder, marked in (
+                (self.events, verdicts.status == Status.EVENT),
+                (self.doubts, (verdicts.status == Status.DOUBTFUL) & ~named),
+            ):
+                rows = np.flatnonzero(marked)
+                surprise = -np.log10(np.fmax(verdicts.p_value[rows], 1e-300))
+                finder.add(number, block.start + rows, 0, 1 + np.log1p(surprise), block.stop)
+        for finder in (self.faults, self.events, self.doubts):
+            finder.end_stream()
+        stream.outlook = ledger.outlook() if ledger.downtime.any() else None
+        return stream
+
+
+def _fault_weights(block: Block, rows: Ints, columns: Ints) -> Floats:
+    """1 for a bad reading, and more the further it lies from its interval."""
+    low, high = block.verdicts.low[rows, columns], block.verdicts.high[rows, columns]
+    with np.errstate(all="ignore"):
+        widths = abs(block.raw[rows, columns] - (low + high) / 2) / (high - low)
+    return np.minimum(1 + np.log1p(np.nan_to_num(widths)), HEAVIEST_READING)

@@ -1,0 +1,112 @@
+"""The second pass: rows reduced to buckets that keep their extremes, so that no spike is lost.
+
+Buckets are of equal width, but for the rows around a listed incident, which each have their own.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from streamfilter.base.arrays import Floats, Ints
+from streamfilter.base.verdicts import Status
+from streamfilter.report.incidents import Incident
+from streamfilter.report.recording import Block
+from streamfilter.report.survey import StreamSurvey
+
+CLOSE_UP = 30  # single rows on either side of an incident's start, peak and end
+FLOAT32_MAX = 3e38
+BY_INTEREST = Status.WARMING_UP, Status.OK, Status.DOUBTFUL, Status.REPAIRED, Status.EVENT
+
+
+class Buckets:
+    """The largest value of each of several series between each pair of edges. NaN if none."""
+
+    def __init__(self, edges: Ints, series: int) -> None:
+        self.edges = edges
+        self.largest = np.full((series, len(edges) - 1), np.nan)
+
+    def add(self, start: int, series: Floats) -> None:
+        first = np.searchsorted(self.edges, start, "right") - 1
+        last = np.searchsorted(self.edges, start + series.shape[1])
+        found = np.fmax.reduceat(series, (self.edges[first:last] - start).clip(0), axis=1)
+        self.largest[:, first:last] = np.fmax(self.largest[:, first:last], found)
+
+
+class Shelf:
+    """Tables of numbers, end to end as 32-bit floats."""
+
+    def __init__(self) -> None:
+        self._tables: list[np.ndarray] = [np.empty(0, "<f4")]
+        self._length = 0
+
+    def put(self, edges: Ints, series: Floats) -> dict[str, int]:
+        """Store the buckets' widths, then each series. Returns where the page finds them."""
+        table = np.vstack([np.diff(edges), series]).clip(-FLOAT32_MAX, FLOAT32_MAX)
+        self._tables.append(table.astype("<f4").ravel())
+        self._length += table.size
+        return {"at": self._length - table.size, "buckets": len(edges) - 1}
+
+    def tobytes(self) -> bytes:
+        """All first bytes, then all second bytes and so on, which compresses far better."""
+        return np.concatenate(self._tables).view(np.uint8).reshape(-1, 4).T.tobytes()
+
+
+def trace(
+    stream: StreamSurvey,
+    columns: list[int],
+    incidents: list[Incident],
+    buckets: int,
+    close_up: int,
+    shelf: Shelf,
+) -> tuple[dict[str, Any], dict[int, dict[str, Any]]]:
+    """Shelve a stream's timeline and its sensors' traces, and describe each for the page."""
+    rows = stream.tape.rows
+    grid = np.append(np.arange(0, rows, -(-rows // buckets)), rows)
+    timeline = Buckets(_edges(grid, incidents, close_up), series=2)
+    traces = {
+        column: Buckets(_edges(grid, (i for i in incidents if column in i.columns), close_up), 7)
+        for column in columns
+    }
+    times: list[str] = []
+    rank = np.argsort(BY_INTEREST).astype(float)
+    for block in stream.tape.blocks():
+        timeline.add(block.start, np.array([rank[block.verdicts.status], block.verdicts.regime]))
+        labelled = timeline.edges[(timeline.edges >= block.start) & (timeline.edges < block.stop)]
+        times += [block.times[row] for row in (labelled - block.start).tolist()]
+        for column, found in traces.items():
+            found.add(block.start, _series(block, column))
+    timeline.largest[0] = np.take(BY_INTEREST, timeline.largest[0].astype(int))
+    mean, spread = stream.level()
+    # 32 bits cannot hold a large value that barely moves, so such a sensor is stored from its mean.
+    origins = np.where(abs(mean) > 1000 * spread, mean, 0.0)
+    return (
+        {**shelf.put(timeline.edges, timeline.largest), "times": times},
+        {column: _shelve(found, float(origins[column]), shelf) for column, found in traces.items()},
+    )
+
+
+def _edges(grid: Ints, incidents: Iterable[Incident], close_up: int) -> Ints:
+    centres = np.array([(i.start, i.peak_row, i.stop) for i in incidents], np.int64)
+    close = centres.reshape(-1, 1) + np.arange(-close_up, close_up + 1)
+    return np.union1d(grid, close.clip(0, grid[-1]))
+
+
+def _series(block: Block, column: int) -> Floats:
+    """The series of `TRACE` in data.js. A minimum is taken as the maximum of the negation."""
+    verdicts = block.verdicts
+    value, flag = verdicts.value[:, column], verdicts.flag[:, column]
+    raw = np.where(flag > 0, block.raw[:, column], np.nan)
+    low, high = verdicts.low[:, column], verdicts.high[:, column]
+    # Flag and cause travel as one number, so that a bucket's cause is that of its worst flag.
+    return np.array(
+        [-value, value, -raw, raw, -low, high, flag * 100.0 + verdicts.cause[:, column]]
+    )
+
+
+def _shelve(found: Buckets, origin: float, shelf: Shelf) -> dict[str, Any]:
+    series = found.largest
+    series[0:6:2] *= -1
+    series[:6] -= origin
+    series[1:4:2][series[1:4:2] == series[0:4:2]] = np.nan  # a maximum that repeats its minimum
+    return {**shelf.put(found.edges, series), "origin": origin}

@@ -1,0 +1,318 @@
+"""The transport on confluent-kafka."""
+
+import logging
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from functools import cached_property
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, ConfigResource, NewPartitions, NewTopic
+
+from streamfilter.config.settings.service import KafkaSettings
+from streamfilter.service.kafka import common
+from streamfilter.service.kafka.transport import (
+    PATIENCE,
+    PROBE,
+    USUAL_LIMIT,
+    Batch,
+    Bookmark,
+    Message,
+    Place,
+    Refused,
+    Unavailable,
+)
+
+LOG = logging.getLogger("kafka")  # as kafka-python's, silent unless asked for
+LOG.addHandler(logging.NullHandler())
+Config = dict[str, Any]
+LASTING = re.compile(r"AUTHORIZATION|POLICY|INVALID_(RECORD|CONFIG|TIMESTAMP|REPL)|TOO_LARGE")
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as exception:
+        error = exception.args[0]
+        if error.code() == KafkaError._INVALID_ARG:  # its text can quote the value
+            if "ssl." in error.str():
+                raise common.refused_certificate(error.str()) from None
+            names = re.findall(r'property:? "([\w.]+)"', error.str()) or ["one of them"]
+            raise Refused(f"kafka.options: confluent-kafka does not accept {names[0]}") from None
+        if LASTING.search(error.name()):
+            raise common.refused_request(f"{error.name()}: {error.str()}") from None
+        raise Unavailable(error.str()) from None
+
+
+def _offsets(bookmarks: Mapping[Place, Bookmark]) -> list[TopicPartition]:
+    return [TopicPartition(*place, *bookmark) for place, bookmark in bookmarks.items()]
+
+
+def _close(consumer: Consumer) -> None:
+    with suppress(KafkaException, Unavailable):
+        common.within(PROBE, consumer.close)
+
+
+class ConfluentReader:
+    @_translated()
+    def __init__(self, config: Config) -> None:
+        self._consumer = Consumer(config)
+        self._starts: Mapping[Place, int] = {}
+
+    @_translated()
+    def span(self, place: Place) -> range:
+        marks = self._consumer.get_watermark_offsets(TopicPartition(*place), PROBE)
+        return range(*marks)
+
+    @_translated()
+    def bookmark(self, place: Place) -> Bookmark | None:
+        (found,) = self._consumer.committed([TopicPartition(*place)], PATIENCE)
+        if found.error:
+            raise KafkaException(found.error)
+        return Bookmark(found.offset, found.metadata or "") if found.offset >= 0 else None
+
+    @_translated()
+    def follow(self, offsets: Mapping[Place, int]) -> None:
+        self._starts = dict(offsets)
+        self._consumer.assign([TopicPartition(*place, at) for place, at in offsets.items()])
+
+    @_translated()
+    def pause(self, places: Collection[Place], paused: bool) -> None:
+        switch = self._consumer.pause if paused else self._consumer.resume
+        switch([TopicPartition(*place) for place in places])
+
+    @_translated()
+    def read(self, limit: int, wait: float) -> dict[Place, Batch]:
+        batches: dict[Any, Batch] = {}
+        topic = partition = None
+        message: Any
+        for message in self._consumer.consume(limit, wait):
+            if message.error():
+                raise KafkaException(message.error())
+            if message.topic() != topic or message.partition() != partition:
+                topic, partition = message.topic(), message.partition()
+                messages, offsets = batches.setdefault(Place(topic, partition), Batch([], []))
+            time = message.timestamp()[1]
+            messages.append(
+                (message.key(), message.value(), time if time > 0 else None, message.headers())
+            )
+            offsets.append(message.offset())
+        return batches
+
+    @_translated()
+    def position(self, place: Place) -> int:
+        (found,) = self._consumer.position([TopicPartition(*place)])
+        return found.offset if found.offset >= 0 else self._starts[place]
+
+    @_translated()
+    def lag(self, place: Place) -> int | None:
+        _, end = self._consumer.get_watermark_offsets(TopicPartition(*place), cached=True)
+        return max(end - self.position(place), 0) if end >= 0 else None
+
+    def close(self) -> None:
+        _close(self._consumer)
+
+
+class ConfluentWriter:
+    @_translated()
+    def __init__(self, config: Config, transactional_id: str | None, group: Any) -> None:
+        self._group = group
+        self._failures: list[KafkaError] = []
+        failures = self._failures  # the callback must not keep this writer alive
+        if transactional_id:  # a failed send fails the commit
+            config["transactional.id"] = transactional_id
+            config.setdefault("transaction.timeout.ms", common.TRANSACTION_MS)
+        else:
+            config["on_delivery"] = lambda error, _: failures.append(error)
+        self._producer = Producer(config)
+        if transactional_id:
+            self._producer.init_transactions(PATIENCE)
+
+    @_translated()
+    def begin(self) -> None:
+        self._producer.begin_transaction()
+
+    @_translated()
+    def send(self, place: Place, messages: Sequence[Message]) -> None:
+        topic, partition = place
+        produce: Any = self._producer.produce
+        for key, value, time, headers in messages:
+            produce(topic, value, key, partition, None, None, time or 0, headers)
+
+    @_translated()
+    def flush(self) -> None:
+        if self._producer.flush(PATIENCE):
+            raise Unavailable("the brokers did not acknowledge a write in time")
+        if self._failures:
+            raise KafkaException(self._failures[0])
+
+    @_translated()
+    def commit(self, bookmarks: Mapping[Place, Bookmark]) -> None:
+        producer, offsets = self._producer, _offsets(bookmarks)
+
+        def finish() -> None:
+            if offsets:
+                producer.send_offsets_to_transaction(offsets, self._group, PATIENCE)
+            producer.commit_transaction(PATIENCE)
+
+        common.within(PATIENCE, finish)
+
+    def close(self) -> None:
+        with suppress(KafkaException):
+            self._producer.purge(blocking=False)
+            self._producer.flush(0)
+        del self._producer
+
+
+class ConfluentMember:
+    @_translated()
+    def __init__(self, config: Config, topic: str) -> None:
+        self._owned: set[int] | None = None
+        self._consumer = Consumer(config)
+        self._consumer.subscribe([topic], on_assign=self._assigned, on_revoke=self._revoked)
+
+    def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        consumer.assign(partitions)
+        consumer.pause(partitions)
+        self._owned = {each.partition for each in partitions}
+
+    def _revoked(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        self._owned = None
+
+    @_translated()
+    def poll(self, wait: float) -> set[int] | None:
+        message = self._consumer.poll(wait)
+        if message is not None and message.error():
+            raise KafkaException(message.error())
+        return self._owned
+
+    @_translated()
+    def commit(self, bookmarks: Mapping[Place, Bookmark]) -> None:
+        offsets = _offsets(bookmarks)
+        common.within(PATIENCE, lambda: self._consumer.commit(offsets=offsets, asynchronous=False))
+
+    def close(self) -> None:
+        _close(self._consumer)
+
+
+class ConfluentCluster:
+    @_translated()
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._settings = settings
+        self._errors: list[KafkaError] = []
+        self._admin = AdminClient(self._config({"error_cb": self._errors.append}))
+
+    def _config(self, own: Config) -> Config:
+        security = self._settings.security
+        config = {
+            "bootstrap.servers": self._settings.servers,
+            "client.id": "streamfilter",
+            "allow.auto.create.topics": False,
+            "reconnect.backoff.max.ms": 2000,
+            "socket.keepalive.enable": True,
+            "logger": LOG,
+            "security.protocol": security.protocol,
+            "ssl.ca.location": security.ca,
+            "ssl.certificate.location": security.certificate,
+            "ssl.key.location": security.key,
+            "ssl.key.password": security.key_password,
+            "sasl.mechanism": security.username and security.mechanism,
+            "sasl.username": security.username,
+            "sasl.password": security.password,
+            **own,
+            **self._settings.options,
+        }
+        return {name: value for name, value in config.items() if value is not None}
+
+    def _consumer_config(self) -> Config:
+        return self._config(
+            {
+                "group.id": self._settings.group_id,
+                "enable.auto.commit": False,
+                "auto.offset.reset": "earliest",
+                "isolation.level": "read_committed",
+                "fetch.wait.max.ms": common.FETCH_WAIT_MS,
+                "max.partition.fetch.bytes": common.FETCH_BYTES,
+                "queued.max.messages.kbytes": 8 * common.FETCH_BYTES >> 10,
+                "fetch.queue.backoff.ms": 100,  # the client spins for the last millisecond of each
+                "partition.assignment.strategy": "range",
+                "session.timeout.ms": common.SESSION_MS,
+                "heartbeat.interval.ms": common.HEARTBEAT_MS,
+            }
+        )
+
+    @_translated()
+    def partitions(self, topic: str) -> int:
+        try:
+            found = self._admin.list_topics(topic, PROBE).topics[topic]
+        except KafkaException:
+            self._explain_silence()
+            raise
+        finally:
+            self._admin.poll(0)
+            self._errors.clear()
+        if found.error and found.error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+            raise KafkaException(found.error)
+        return len(found.partitions)
+
+    def _explain_silence(self) -> None:
+        """The client retries a failed connection, and tells only its error callback why."""
+        self._admin.poll(0)
+        causes = [e.str() for e in self._errors if e.code() != KafkaError._ALL_BROKERS_DOWN]
+        common.raise_lasting(causes, r"SASL authentication error|SASL mechanism")
+        if causes:
+            raise Unavailable(causes[-1])
+
+    def configuration(self, topic: str) -> dict[str, str]:
+        asked = ConfigResource(ConfigResource.Type.TOPIC, topic)
+        with suppress(Refused), _translated():
+            entries = self._admin.describe_configs([asked], request_timeout=PROBE)[asked].result()
+            return {name: entry.value for name, entry in entries.items()}
+        return {}
+
+    def create(self, topic: str, partitions: int, configuration: Mapping[str, str]) -> None:
+        new = NewTopic(topic, partitions, config=dict(configuration))
+        self._settle(self._admin.create_topics([new], request_timeout=PATIENCE)[topic])
+
+    def grow(self, topic: str, partitions: int) -> None:
+        more = NewPartitions(topic, partitions)
+        self._settle(self._admin.create_partitions([more], request_timeout=PATIENCE)[topic])
+
+    @_translated()
+    def _settle(self, request: Any) -> None:
+        done = (KafkaError.TOPIC_ALREADY_EXISTS, KafkaError.INVALID_PARTITIONS)
+        if (failure := request.exception()) and failure.args[0].code() not in done:
+            raise failure
+
+    def reader(self) -> ConfluentReader:
+        return ConfluentReader(self._consumer_config())
+
+    def writer(
+        self, transactional_id: str | None = None, limit: int = USUAL_LIMIT
+    ) -> ConfluentWriter:
+        config = {
+            "enable.idempotence": True,
+            "delivery.report.only.error": True,
+            "linger.ms": common.LINGER_MS,
+            "batch.size": min(common.BATCH_BYTES, limit // 2),
+            "message.max.bytes": common.REQUEST_BYTES,
+            "queue.buffering.max.messages": 0,  # the service bounds each batch itself
+            "queue.buffering.max.kbytes": 2**31 - 1,
+            "retry.backoff.ms": 10,
+        }
+        return ConfluentWriter(self._config(config), transactional_id, self._outsider)
+
+    @cached_property
+    @_translated()
+    def _outsider(self) -> Any:
+        """The group's name with no generation: transactional ids do the fencing."""
+        with closing(Consumer({"group.id": self._settings.group_id, "log_level": 0})) as consumer:
+            return consumer.consumer_group_metadata()
+
+    def member(self) -> ConfluentMember:
+        return ConfluentMember(self._consumer_config(), self._settings.input)
+
+    def close(self) -> None:
+        del self._admin
