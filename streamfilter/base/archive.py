@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
@@ -20,22 +21,30 @@ def pack(kind: str, version: int, content: Any) -> bytes:
     return HEADER.pack(MAGIC, kind.encode(), version, zlib.crc32(body)) + body
 
 
-def unpack(kind: str, version: int, data: bytes) -> Any:
-    """The content that `pack` stored, or an error that says why it cannot be opened whole."""
+def unpack(
+    kind: str, version: int, data: bytes, migrations: Sequence[Callable[[Any], Any]] = ()
+) -> Any:
+    """The content that `pack` stored, or an error that says why it cannot be opened whole.
+
+    `migrations` bring older content up to `version`: the first turns format 1 into 2, and so on.
+    """
     if len(data) < HEADER.size or not data.startswith(MAGIC):
         raise UserError(f"this is not a streamfilter {kind}, or it is cut short")
     _, stored_kind, stored_version, checksum = HEADER.unpack_from(data)
     body = memoryview(data)[HEADER.size :]
     if stored_kind.rstrip(b"\0") != kind.encode():
         raise UserError(f"this is streamfilter data, but not a {kind}")
-    if stored_version != version:
+    if not 1 <= stored_version <= version:
         raise UserError(
-            f"this {kind} has format {stored_version}, and this release reads format {version}. "
+            f"this {kind} has format {stored_version}, and this release reads up to {version}. "
             "Open it with the release that wrote it, or a later one."
         )
     if zlib.crc32(body) != checksum:
         raise UserError(f"this {kind} is damaged or cut short: its checksum does not match")
-    return msgspec.msgpack.decode(body, ext_hook=_decode_array)
+    content = msgspec.msgpack.decode(body, ext_hook=_decode_array)
+    for older in range(stored_version, version):
+        content = migrations[older - 1](content)
+    return content
 
 
 def _encode_array(array: Any) -> msgspec.msgpack.Ext:
