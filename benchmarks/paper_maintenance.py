@@ -8,6 +8,7 @@ coefficients of the paper's table 1 and its twelve months, and that of the downt
 import numpy as np
 from tabular import show
 
+from streamfilter.base.rows import RowBatch
 from streamfilter.base.verdicts import Cause
 from streamfilter.config.settings.filter import FilterSettings
 from streamfilter.filter.filter import Filter
@@ -47,7 +48,7 @@ def found_and_laid(name):
     faulty = lay_faults(simulate(20_000, 8, 0).values, 0, FAULTS[name], share=0.02, start=1000)
     stream = Filter(FilterSettings())
     stream.add_sensors("abcdefgh")
-    verdicts = stream.process(faulty.values)
+    verdicts = stream.process(RowBatch.untimed(faulty.values))
     found = indicators(bad_readings(verdicts.flag, verdicts.cause))
     pairs = zip(found, indicators(faulty.cause > 0), strict=True)
     return name, *(f"{ours:.0f} / {true:.0f}".replace("nan", "none") for ours, true in pairs)

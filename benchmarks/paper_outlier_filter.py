@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from tabular import show
 
+from streamfilter.base.rows import RowBatch
 from streamfilter.config.settings.filter import FilterSettings
 from streamfilter.filter.filter import Filter
 from streamfilter.models.quasi_bayes import QuasiBayesFilter
@@ -68,7 +69,7 @@ def default_with_neighbours(dirty, others):
     rows = np.column_stack([dirty, others])
     stream = Filter(FilterSettings())
     stream.add_sensors(map(str, range(rows.shape[1])))
-    return stream.process(rows).value[:, 0]
+    return stream.process(RowBatch.untimed(rows)).value[:, 0]
 
 
 def default_alone(dirty, others):

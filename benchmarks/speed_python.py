@@ -18,6 +18,7 @@ from tabular import show
 from threadpoolctl import threadpool_limits
 
 from streamfilter import Cleaner
+from streamfilter.base.rows import RowBatch
 from streamfilter.config.settings import Settings
 from streamfilter.filter.filter import Filter
 from streamfilter.pipeline.messages import MessagePipeline
@@ -59,7 +60,8 @@ def river(frame):
 def filter_alone(frame):
     alone = Filter(Settings())
     alone.add_sensors(frame.columns[1:])
-    return microseconds(alone.process, np.ascontiguousarray(frame.iloc[:, 1:], float))
+    values = np.ascontiguousarray(frame.iloc[:, 1:], float)
+    return microseconds(lambda part: alone.process(RowBatch.untimed(part)), values)
 
 
 def messages(contents, keys=1, format="json", warm=WARM):

@@ -13,6 +13,7 @@ import numpy as np
 from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
 
+from streamfilter.base.rows import RowBatch
 from streamfilter.base.verdicts import Cause
 from streamfilter.config.settings.filter import FilterSettings
 from streamfilter.filter.filter import Filter
@@ -87,7 +88,7 @@ def notes(gates, seed):
     # A gate that acts is no longer asked. Hold it back by a random amount, to see faults grow.
     stream.gates["last_bias"][[CREEP, FLAT], 0] -= rng.uniform(-1, 3, 2)
     stream.add_sensors(f"{n:02}" for n in range(plant.values.shape[1]))
-    stream.process(faulty.values)
+    stream.process(RowBatch.untimed(faulty.values))
     lessons = SPACE[: stream._memory.stream["asked"][0]]
     now, before, weights = answers(lessons, plant, faulty)
 

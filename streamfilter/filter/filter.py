@@ -7,8 +7,9 @@ import msgspec
 import numpy as np
 
 from streamfilter.base import archive
-from streamfilter.base.arrays import Floats, Mask
+from streamfilter.base.arrays import Floats
 from streamfilter.base.errors import UserError
+from streamfilter.base.rows import RowBatch
 from streamfilter.base.verdicts import Role, Verdicts
 from streamfilter.config.settings.filter import FilterSettings
 from streamfilter.config.settings.input import MOST_SENSORS
@@ -63,19 +64,23 @@ class Filter:
         if new:
             self._memory.add(new)
 
-    def process(self, values: Floats, held: Mask | None = None) -> Verdicts:
-        """Judge rows with a column for each of `sensors`. NaN is a gap.
+    def remove_sensors(self, names: Iterable[str]) -> None:
+        """Drop these columns and all that was learned of them. The others keep their order."""
+        gone = set(names)
+        if self._memory.keep(np.array([name not in gone for name in self.sensors], bool)):
+            self._refit(always=True)
 
-        `held` marks values that a report-by-exception source left unchanged: they are not stuck.
-        """
-        memory, (rows, columns) = self._memory, values.shape
+    def process(self, rows: RowBatch) -> Verdicts:
+        """Judge rows with a column for each of `sensors`."""
+        values, held = rows.values, rows.held
+        memory, (count, columns) = self._memory, values.shape
         if columns != len(memory.names) or (held is not None and held.shape != values.shape):
             raise ValueError(f"expected a column for each of {len(memory.names)} sensors")
         values = _plain(values, np.float64)
         held = NOT_HELD if held is None else _plain(held, np.bool_)
-        out, first = Verdicts.empty(rows, columns), 0
-        while first < rows:
-            stop = min(rows, first + self._schedule.due - self.records)
+        out, first = Verdicts.empty(count, columns), 0
+        while first < count:
+            stop = min(count, first + self._schedule.due - self.records)
             run(
                 *(values, held, first, stop),
                 *(memory.stream, memory.groups, memory.sensors, memory.declared, memory.window),

@@ -2,11 +2,13 @@
 
 import threading
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from streamfilter.base.arrays import Codes, Floats, Ints
+from streamfilter.base.arrays import Codes, Floats, Ints, Mask
+from streamfilter.base.verdicts import Role
 from streamfilter.config.settings.filter import FilterSettings, SensorSettings
 from streamfilter.filter.model import Model, install
 from streamfilter.filter.step.state import ABSENT, GROUP, HINDSIGHT, SENSOR, STREAM, WORK
@@ -59,6 +61,20 @@ class Memory:
         self.sensors = sensors
         self._lay_window(recent)
         self._declare()
+
+    def keep(self, kept: Mask) -> bool:
+        """Drop the other columns. True if a group lost a member, and so its model."""
+        recent = [rows[:, kept] for rows in self._recent_window()]
+        whole = [(members, model) for members, model in self.models if kept[members].all()]
+        broken = [members for members, _ in self.models if not kept[members].all()]
+        for members in broken:
+            self.sensors["role"][members] = Role.LEARNING
+        self.names, self.sensors = tuple(compress(self.names, kept)), self.sensors[kept]
+        self._lay_window(recent)
+        self.use([(kept.cumsum()[members] - 1, model) for members, model in whole])
+        self.sensors["codes_from"][:1] = 0
+        self._declare()
+        return bool(broken)
 
     def recent(self) -> tuple[Floats, Codes]:
         """The window's values and states, oldest row first."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from streamfilter.base.arrays import Floats, Mask
 from streamfilter.base.errors import UserError
+from streamfilter.base.rows import RowBatch
 from streamfilter.base.verdicts import Cause, Flag, Role, Verdicts
 from streamfilter.config.settings import Settings
 from streamfilter.config.settings.input import ONE_STREAM
@@ -126,7 +127,7 @@ class Streams:
         if foreign is not None:
             values[foreign] = np.nan
         held = stream.holder.fill(values, *silence) if silence else None
-        verdicts = stream.filter.process(values, held)
+        verdicts = stream.filter.process(RowBatch.untimed(values, held))
         if unreadable is not None:
             verdicts.flag[unreadable & (verdicts.flag == Flag.GOOD)] = Flag.MISSING
             verdicts.cause[unreadable] = Cause.UNREADABLE

@@ -13,6 +13,7 @@ import msgspec
 import numpy as np
 
 from streamfilter.base.arrays import Floats, Ints, Mask
+from streamfilter.base.rows import RowBatch
 from streamfilter.base.verdicts import Cause, Flag, Role, Verdicts
 from streamfilter.filter.filter import Filter
 from streamfilter.models.health import bad_readings
@@ -115,7 +116,7 @@ class Site:
     def _run(self, values: Floats) -> Verdicts:
         filter_ = Filter.restore(self._snapshot, self._settings)
         filter_.frozen = True  # a refit would cost more than all the trials of a site
-        return filter_.process(values, self._held[: len(values)])
+        return filter_.process(RowBatch.untimed(values, self._held[: len(values)]))
 
 
 def evaluate(
@@ -124,7 +125,7 @@ def evaluate(
     """Try each sensor of a filter on at least FEWEST_ROWS readings that it has not yet seen."""
     start = Filter.restore(filter_.snapshot(), filter_.settings)
     held = (values == np.vstack([values[:1] + np.nan, values[:-1]])) & on_change
-    untouched = filter_.process(values, held)
+    untouched = filter_.process(RowBatch.untimed(values, held))
     names, roles = filter_.sensors, filter_.roles()
     good = np.where(bad_readings(untouched.flag, untouched.cause), np.nan, values)
     sigma = np.ma.masked_invalid(good).std(axis=0).filled(0)
@@ -154,7 +155,7 @@ def _try(
     length, done = len(readings.values), 0
     rows = np.linspace(max(FIRST_SITE, length // 5), length - LONGEST, SITES).astype(int)
     for row in track(rows.tolist()):
-        filter_.process(readings.values[done:row], readings.held[done:row])
+        filter_.process(RowBatch.untimed(readings.values[done:row], readings.held[done:row]))
         site, done = Site(filter_, readings, row), row
         for team in _teams(filter_, site.fit & tried):
             for kind in SIZED:

@@ -37,9 +37,9 @@ def test_the_smallest_size_is_that_of_a_known_limit(monkeypatch):
     """With the model out of play, only a declared range catches a spike."""
 
     class RangeAlone(Filter):
-        def process(self, values, held=None):
-            verdicts = super().process(values, held)
-            verdicts.flag[abs(values) <= 3] = 0
+        def process(self, rows):
+            verdicts = super().process(rows)
+            verdicts.flag[abs(rows.values) <= 3] = 0
             return verdicts
 
     monkeypatch.setattr(trials, "Filter", RangeAlone)

@@ -1,6 +1,7 @@
 import msgspec
 import numpy as np
 
+from streamfilter.base.rows import RowBatch
 from streamfilter.base.verdicts import Flag
 from streamfilter.config.settings.filter import FilterSettings
 from streamfilter.filter.filter import Filter
@@ -17,7 +18,7 @@ def started(count, **given):
 
 
 def clean(values, **given):
-    return started(values.shape[1], **given).process(values)
+    return started(values.shape[1], **given).process(RowBatch.untimed(values))
 
 
 def replaced(verdicts):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from streamfilter.base.rows import RowBatch
 from streamfilter.base.verdicts import Cause, Flag, Role, Status
 from streamfilter.simulation.plant import simulate
 from tests.filter.running import clean, replaced, started
@@ -20,7 +21,7 @@ def test_a_pump_that_is_off_is_a_regime(plant):
     off = np.arange(len(plant)) % 250 >= 150
     plant[off] = 0.0
     stream = started(5)
-    verdicts = stream.process(plant)
+    verdicts = stream.process(RowBatch.untimed(plant))
     assert stream.refits["failed"] == 0
     assert not replaced(verdicts).any()
     assert verdicts.anomaly[1500:][off[1500:]].mean() < 0.02
@@ -30,7 +31,7 @@ def test_a_pump_that_is_off_is_a_regime(plant):
 def test_a_constant_and_exact_copies_change_nothing(plant):
     values = np.c_[plant, np.full(len(plant), 7.0), plant[:, 1]]
     stream = started(7)
-    verdicts = stream.process(values)
+    verdicts = stream.process(RowBatch.untimed(values))
     assert stream.refits["failed"] == 0 < stream.refits["accepted"]
     np.testing.assert_array_equal(verdicts.value, values)
     assert np.isfinite(verdicts.p_value[200:]).all()
@@ -135,10 +136,10 @@ def test_only_the_rules_apply_while_warming_up(plant):
 
 def test_the_state_stops_growing_once_the_window_is_full():
     values, stream = simulate(5000, 4, 0).values, started(4)
-    stream.process(values)
+    stream.process(RowBatch.untimed(values))
     size = len(stream.snapshot())
     for _ in range(20):
-        stream.process(values)
+        stream.process(RowBatch.untimed(values))
     assert len(stream.snapshot()) < size + 100
 
 
@@ -162,7 +163,7 @@ def test_counters_and_states_take_no_impossible_value(plant):
     values = np.c_[plant, 3 * rows, 50 * (rows // 70 % 3)]
     values[1000:1100, 5:] = np.nan
     stream = started(7)
-    verdicts = stream.process(values)
+    verdicts = stream.process(RowBatch.untimed(values))
     assert list(stream.roles().values())[4:] == [Role.SENSOR, Role.COUNTER, Role.STATE]
     assert (verdicts.flag[1000:1100, 5] == Flag.MISSING).all()
     assert set(verdicts.value[:, 6]) == {0, 50, 100}

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from streamfilter.base.rows import RowBatch
 from streamfilter.base.verdicts import Cause, Flag
 from streamfilter.simulation.faults import Fault, apply_faults, lay_faults
 from streamfilter.simulation.plant import random_plant, simulate
@@ -28,7 +29,7 @@ def test_a_fault_is_repaired_named_and_ended(kind, size, length):
     span = slice(2000, 2000 + length)
     values = apply_faults(TRUTH, [Fault(kind, 2, span.start, span.stop, size)]).values
     stream = started(8)
-    verdicts = stream.process(values)
+    verdicts = stream.process(RowBatch.untimed(values))
     before, after = (np.abs(v - TRUTH)[span, 2].mean() for v in (values, verdicts.value))
     assert after < 0.25 * before and after < 0.6 * SIGMA
     assert np.bincount(verdicts.cause[span, 2][replaced(verdicts)[span, 2]]).argmax() == kind
@@ -70,16 +71,16 @@ def test_trusting_a_sensor_ends_its_repair():
     values = TRUTH.copy()
     values[2000:, 2] += 6 * SIGMA
     stream = started(8)
-    assert replaced(stream.process(values[:2050]))[-1, 2]
+    assert replaced(stream.process(RowBatch.untimed(values[:2050])))[-1, 2]
     stream.trust("s0002")
-    assert not replaced(stream.process(values[2050:]))[:, 2].any()
+    assert not replaced(stream.process(RowBatch.untimed(values[2050:])))[:, 2].any()
 
 
 def test_held_values_are_not_stuck():
     values, held = TRUTH.copy(), np.zeros(TRUTH.shape, bool)
     values[2000:2010, 2], held[2001:2010, 2] = values[2000, 2], True
     assert (clean(values).cause == Cause.STUCK).any()
-    assert not (started(8).process(values, held).cause == Cause.STUCK).any()
+    assert not (started(8).process(RowBatch.untimed(values, held)).cause == Cause.STUCK).any()
 
 
 def test_flag_mode_changes_nothing_and_flags_the_same():
@@ -131,6 +132,6 @@ def test_a_wide_stream_is_grouped_by_how_sensors_move():
     values = truth.copy()
     values[1200:1300, ::12] = np.nan
     stream = started(120)
-    misses = np.abs(stream.process(values).value - truth) / truth.std(axis=0)
+    misses = np.abs(stream.process(RowBatch.untimed(values)).value - truth) / truth.std(axis=0)
     assert all(len(names) <= 20 for names, _ in stream.regimes())
     assert np.median(misses[np.isnan(values)]) < 0.2
