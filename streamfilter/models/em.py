@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import digamma, zeta
 
 from streamfilter.base.arrays import Floats
-from streamfilter.models.expectation import Blocks, Moments, gather
+from streamfilter.models.expectation import Blocks, Moments, e_step
 from streamfilter.models.inputs import quantiles
 from streamfilter.models.mixture import Mixture
 
@@ -74,7 +74,7 @@ def iterate(
     """The mixture after each iteration, until the likelihood settles."""
     previous = -np.inf
     while True:
-        sums = gather(mixture, blocks)
+        sums = e_step(mixture, blocks)
         dof = _next_dof(mixture, sums) if learn_dof else mixture.dof
         mixture = _maximise(mixture, sums, ridge, shrinkage)._replace(dof=dof)
         yield mixture

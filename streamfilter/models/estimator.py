@@ -1,6 +1,7 @@
 """scikit-learn's conventions for an estimator, kept without importing it."""
 
 import inspect
+from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ class Estimator:
     """Settings are the constructor's arguments, stored as given; what `fit` learns ends in `_`."""
 
     n_features_in_: int
+    _output: str | None = None
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
@@ -35,7 +37,7 @@ class Estimator:
         if transform not in (None, "default", "pandas"):
             raise UserError(f'the output may be "default" or "pandas", not {transform!r}')
         if transform:
-            self._sklearn_output_config = {"transform": transform}  # which `clone` copies
+            self._output = transform
         return self
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -48,6 +50,9 @@ class Estimator:
         defaults = inspect.signature(type(self)).parameters
         changed = {k: v for k, v in self.get_params().items() if v is not defaults[k].default}
         return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in changed.items())})"
+
+    def __sklearn_clone__(self) -> Self:
+        return type(self)(**deepcopy(self.get_params())).set_output(transform=self._output)
 
     def __sklearn_tags__(self) -> Any:
         from sklearn import utils  # only scikit-learn calls this
@@ -96,8 +101,7 @@ class Estimator:
 
     def _like(self, table: Any, rows: Floats) -> Any:
         """The rows as a DataFrame, if `table` is one or `set_output` asked for one."""
-        wanted = getattr(self, "_sklearn_output_config", {}).get("transform") == "pandas"
-        if not (wanted or hasattr(table, "iloc")):
+        if not (self._output == "pandas" or hasattr(table, "iloc")):
             return rows
         import pandas as pd
 

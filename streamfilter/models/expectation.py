@@ -1,17 +1,15 @@
 """What a mixture says of rows with missing values: the E-step, and the scores that it yields."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaln
 
 from streamfilter.base.arrays import Floats
-from streamfilter.models.mixture_kernels import LANES, expect, lay_out
+from streamfilter.models.expectation_kernels import LANES, expect, lay_out
 
-if TYPE_CHECKING:
-    from streamfilter.models.mixture import Mixture
+Parameters = tuple[Floats, Floats, Floats, Floats]  # a `Mixture`: weights, means, scales, dof
 
 
 class Blocks:
@@ -52,7 +50,7 @@ class Scores(NamedTuple):
 
 
 class Moments(NamedTuple):
-    """All that the M-step needs; `kernels.mixture.expect` defines the sums."""
+    """All that the M-step needs; `expect` defines the sums."""
 
     log_likelihood: float  # for a row of weight 1, on average
     moments: Floats  # [k, d + 1, d + 1]
@@ -60,20 +58,16 @@ class Moments(NamedTuple):
     tails: Floats  # [k]
 
 
-def score(mixture: Mixture, rows: Floats) -> Scores:
+def score(mixture: Parameters, rows: Floats) -> Scores:
     """Densities and responsibilities. NaN is a missing value, and is integrated out."""
     blocks = Blocks(rows)
-    shares, distances = np.empty((2, *blocks.source.shape, len(mixture.weights)))
+    shares, distances = np.empty((2, *blocks.source.shape, len(mixture[0])))
     log_density = _expect(mixture, blocks, shares=shares, distances=distances)
     return Scores(*map(blocks.by_row, (log_density, shares, distances)))
 
 
-def impute(mixture: Mixture | list[Mixture], rows: Floats) -> Floats:
-    """A copy of the rows, each NaN replaced by its expectation given the rest of its row.
-
-    With a list of mixtures, their expectations are averaged.
-    """
-    mixtures = mixture if isinstance(mixture, list) else [mixture]
+def impute(mixtures: Sequence[Parameters], rows: Floats) -> Floats:
+    """A copy, each NaN replaced by the mixtures' mean expectation given the rest of its row."""
     filled = np.array(rows, float, order="C")
     gappy = np.flatnonzero(np.isnan(np.einsum("ij->i", filled)))
     if not len(gappy):
@@ -89,9 +83,8 @@ def impute(mixture: Mixture | list[Mixture], rows: Floats) -> Floats:
     return filled
 
 
-def gather(mixture: Mixture, blocks: Blocks) -> Moments:
-    """One E-step."""
-    k, d = mixture.means.shape
+def e_step(mixture: Parameters, blocks: Blocks) -> Moments:
+    k, d = mixture[1].shape
     sums = np.zeros((k, d + 1, d + 1)), np.zeros((k, blocks.holes.shape[1] + 1)), np.zeros(k)
     log_density = _expect(mixture, blocks, sums=sums)
     return Moments(float((log_density * blocks.weights).sum() / blocks.weights.sum()), *sums)
@@ -108,7 +101,7 @@ _SKIP = np.empty((0, 0, 0))
 
 
 def _expect(
-    mixture: Mixture,
+    mixture: Parameters,
     blocks: Blocks,
     shares: Floats = _SKIP,
     distances: Floats = _SKIP,

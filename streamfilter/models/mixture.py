@@ -1,11 +1,12 @@
 """A mixture of multivariate Student distributions (Volkov et al. 2020, sections 2, 3 and 5)."""
 
 from collections.abc import Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtr, stdtrit
+from scipy.special import expit, stdtr, stdtrit
 
 from streamfilter.base.arrays import Floats, Ints
 from streamfilter.base.errors import UserError
@@ -131,13 +132,39 @@ class Mixture(NamedTuple):
         return rows
 
     def p_value(self, rows: ArrayLike) -> Floats:
-        """Each row's typicality: the chance of a density as low as its own (section 5.2)."""
-        return levels.p_values(self, np.asarray(rows, float).reshape(-1, self.means.shape[1]))
+        """The chance of a density as low as each row's, with the same cells observed (5.2).
+
+        The smallest value that it reports is about 1e-18.
+        """
+        cells = np.asarray(rows, float).reshape(-1, self.means.shape[1])
+        densities, chances = self.log_density(cells), np.ones(len(cells))
+        probes = cache(partial(levels.probes, self.weights, self.dof))
+        patterns, which = np.unique(~np.isnan(cells), axis=0, return_inverse=True)
+        for p, seen in enumerate(patterns):
+            if seen.any():
+                tails = self.marginal(np.flatnonzero(seen))._tails(probes(seen.sum()))
+                alike = which.ravel() == p
+                chances[alike] = np.exp(np.interp(densities[alike], *tails))
+        return chances
 
     def level(self, mass: float) -> float:
         """The log density above which lies the smallest set that holds `mass` (section 5.4)."""
-        return levels.level(self, mass)
+        heights, log_tails = self._tails(levels.probes(self.weights, self.dof, self.means.shape[1]))
+        return float(np.interp(np.log1p(-_checked(mass)), log_tails, heights))
 
     def highest_density(self, mass: float = 0.95, column: int = 0) -> Floats:
         """The shortest set of intervals, [(low, high)], that holds `mass` of one column."""
-        return levels.intervals(self.marginal([column]), mass)
+        alone = self.marginal([column])
+        z = stdtrit(self.dof[:, None], expit(np.linspace(-25, 25, 2001)))
+        grid = np.unique(alone.means + alone.spreads() * z)
+        return levels.intervals(grid, alone.log_density(grid), alone.cdf, _checked(mass))
+
+    def _tails(self, probes: levels.Probes) -> tuple[Floats, Floats]:
+        points, labels, chances = probes
+        return levels.tails(self.log_density(self.place(points, labels)), chances)
+
+
+def _checked(mass: float) -> float:
+    if not 0 < mass < 1:
+        raise UserError(f"the mass must lie between 0 and 1, and is {mass}")
+    return mass

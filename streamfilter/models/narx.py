@@ -140,4 +140,5 @@ def _predict(mixture: Mixture, patterns: Floats) -> Floats:
     """E[output | regressors] (equation 25)."""
     if patterns.shape[1] != mixture.means.shape[1]:
         raise UserError("the inputs must have the columns that `fit` saw")
-    return impute(mixture, np.column_stack([np.full(len(patterns), np.nan), patterns[:, 1:]]))[:, 0]
+    hidden = np.column_stack([np.full(len(patterns), np.nan), patterns[:, 1:]])
+    return impute([mixture], hidden)[:, 0]

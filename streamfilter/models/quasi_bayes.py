@@ -4,6 +4,7 @@ A signal is a mixture of a first-order autoregression and a wide, static outlier
 the second is likelier, the first one's prediction replaces the reading, in later regressors too.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,13 +13,22 @@ from scipy.special import expit
 
 from streamfilter.base.arrays import Floats, Mask
 from streamfilter.base.errors import UserError
-from streamfilter.models import quasi_bayes_kernels as slots
+from streamfilter.base.jit import kernel
 from streamfilter.models.inputs import as_columns, quantiles
 
 FEWEST_ROWS = 10
 PRIOR_ROWS = 20.0  # the weight of the prior analysis, which forgetting never removes
 WILD_VARIANCE = 100.0  # the outlier component's prior, in the signal's own variances
 ABSURD = 50.0  # times the range of a sensor's other readings
+
+# A signal's state. First the data component's weighted sums, for y = a x + b with x the last
+# value; then the outlier component's; then the counts behind the components' weights.
+N, X, Y, XX, XY, YY, WILD_N, WILD_Y, WILD_YY, GOOD, BAD = range(11)
+LAST, VARIANCE = 11, 12  # the last filtered value, and its variance: 0 if it was really read
+SLOTS = 13
+
+DATA_DOF, WILD_DOF = 8.0, 2.0  # real noise has tails, and an outlier may be anywhere
+FURTHEST = 1e3  # an outlier teaches no more than this distance, so the next can still be seen
 
 
 class Filtered(NamedTuple):
@@ -54,11 +64,11 @@ class QuasiBayesFilter:
         self._spread = np.where(spread > 0, spread, size)
         correlation = np.where(jump > 0, 1 - (jump / self._spread) ** 2 / 2, 0.0).clip(0, 1 - 1e-9)
 
-        self._priors = np.zeros((rows.shape[1], slots.SLOTS))
-        self._priors[:, [slots.N, slots.XX, slots.YY, slots.GOOD]] = PRIOR_ROWS
-        self._priors[:, slots.XY] = PRIOR_ROWS * correlation
-        self._priors[:, [slots.WILD_N, slots.BAD, slots.DOUBT]] = 1.0
-        self._priors[:, slots.WILD_YY] = WILD_VARIANCE
+        self._priors = np.zeros((rows.shape[1], SLOTS))
+        self._priors[:, [N, XX, YY, GOOD]] = PRIOR_ROWS
+        self._priors[:, XY] = PRIOR_ROWS * correlation
+        self._priors[:, [WILD_N, BAD, VARIANCE]] = 1.0
+        self._priors[:, WILD_YY] = WILD_VARIANCE
         self._states = self._priors.copy()
 
     def process(self, readings: ArrayLike) -> Filtered:
@@ -68,7 +78,7 @@ class QuasiBayesFilter:
             raise UserError(f"expected {len(self._states)} column(s), and got {rows.shape[1]}")
         values = np.ascontiguousarray(((rows - self._centre) / self._spread).clip(-1e30, 1e30))
         odds = np.empty_like(values)
-        slots.run(values, self._states, self._priors, self.forgetting, odds)
+        _run(values, self._states, self._priors, self.forgetting, odds)
         predicted = self._centre + self._spread * values
         parts: list[Any] = [np.where(odds <= 0, rows, predicted), odds > 0, expit(odds)]
         return Filtered(*(part.reshape(np.shape(readings)) for part in parts))
@@ -92,3 +102,54 @@ def screen(rows: Floats) -> Mask:
     ranges = np.abs(rows - (low + high) / 2) / np.where(high > low, high - low, np.inf)
     together = doubted.sum(axis=1) >= np.maximum(2, np.isfinite(rows).sum(axis=1) / 5)
     return doubted & (ranges > np.where(together, ABSURD, 1.0)[:, None])
+
+
+@kernel
+def _log_student(error: float, variance: float, dof: float) -> float:
+    log_norm = math.lgamma((dof + 1) / 2) - math.lgamma(dof / 2)
+    fall = (dof + 1) * math.log1p(error * error / (dof * variance))
+    return log_norm - 0.5 * (math.log(dof * math.pi * variance) + fall)
+
+
+@kernel
+def _run(values: Floats, states: Floats, priors: Floats, forgetting: float, odds: Floats) -> None:
+    """Filter standardised `values[row, signal]` in place, and write each one's log odds of being
+    an outlier (section 3). The sums in `states` are forgotten towards `priors`, not towards zero.
+    """
+    for c in range(len(states)):
+        s = states[c]
+        for t in range(len(values)):
+            y, x = values[t, c], s[LAST]
+            covariance = s[XY] - s[X] * s[Y] / s[N]
+            slope = max(-0.99, min(covariance / (s[XX] - s[X] * s[X] / s[N]), 0.995))
+            noise = max(s[YY] - s[Y] * s[Y] / s[N] - slope * covariance, 1e-12) / s[N]
+            predicted = (s[Y] - slope * s[X]) / s[N] + slope * x
+            variance = noise + slope * slope * s[VARIANCE]  # widens through a block, to a limit
+            wild_mean = s[WILD_Y] / s[WILD_N]
+            wild_variance = s[WILD_YY] / s[WILD_N] - wild_mean * wild_mean
+
+            odds[t, c] = (
+                math.log(min(s[BAD] / s[GOOD], 1.0))  # or a long block would outlast its end
+                + _log_student(y - wild_mean, wild_variance, WILD_DOF)
+                - _log_student(y - predicted, variance, DATA_DOF)
+            )
+            if not odds[t, c] <= 0.0:  # an outlier or a gap: the prediction takes its place
+                values[t, c], s[LAST], s[VARIANCE] = predicted, predicted, variance
+            if y != y:
+                continue
+
+            wild = 1.0 / (1.0 + math.exp(-odds[t, c]))  # equation 4
+            near = max(-FURTHEST, min(y, FURTHEST))
+            for i in range(WILD_N, LAST):
+                s[i] += (1.0 - forgetting) * (priors[c, i] - s[i])
+            s[WILD_N] += wild
+            s[WILD_Y] += wild * near
+            s[WILD_YY] += wild * near * near
+            s[GOOD] += 1.0 - wild
+            s[BAD] += wild
+            if odds[t, c] > 0.0:
+                continue  # the data component neither learns nor forgets during a block
+            w = 1.0 - wild if s[VARIANCE] == 0.0 else 0.0
+            for i, term in enumerate((1.0, x, y, x * x, x * y, y * y)):
+                s[i] += (1.0 - forgetting) * (priors[c, i] - s[i]) + w * term
+            s[LAST], s[VARIANCE] = y, 0.0

@@ -38,7 +38,7 @@ def naive(mixture, row):
 def test_scores_and_imputation_match_scipy(d, share):
     mixture = made(d)
     rows = holed(mixture.sample(90, 0)[0], share)
-    scores, filled = score(mixture, rows), impute(mixture, rows)
+    scores, filled = score(mixture, rows), impute([mixture], rows)
     for i, row in enumerate(rows):
         joint, distances, completed, _ = map(np.array, zip(*naive(mixture, row), strict=True))
         shares = np.exp(joint - logsumexp(joint))
@@ -89,7 +89,7 @@ def test_a_conditional_is_the_joint_over_the_marginal():
     ratio = mixture.log_density(rows) - mixture.marginal([0, 2]).log_density([0.5, -4.0])
     conditional = mixture.conditional(given)
     assert conditional.log_density(guesses) == pytest.approx(ratio)
-    assert conditional.mean() == pytest.approx(impute(mixture, given[None])[0, [1, 3]])
+    assert conditional.mean() == pytest.approx(impute([mixture], given[None])[0, [1, 3]])
 
 
 def test_moments_and_quantiles_match_samples():

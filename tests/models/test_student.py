@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import GridSearchCV
@@ -143,6 +144,7 @@ def test_it_works_in_pipelines_and_searches():
     steps = StandardScaler(), StudentMixture(3, random_state=0), LinearRegression()
     pipeline = make_pipeline(*steps).set_output(transform="pandas")
     assert pipeline.fit(rows, target).score(rows, target) > 0.95
+    assert clone(pipeline)[:2].fit_transform(rows).columns.tolist() == ["x0", "x1", "x2"]
     search = GridSearchCV(StudentMixture(random_state=0), {"n_components": [1, 3]}, cv=2)
     assert search.fit(rows).best_params_ == {"n_components": 3}
 
