@@ -1,15 +1,14 @@
 """Write tables as CSV, with decimal points, and with quotes only where a cell needs them."""
 
 from collections.abc import Collection, Iterable
-from typing import IO, Any, NamedTuple
+from contextlib import suppress
+from typing import IO, Any
 
 import msgspec
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv
 
-from streamfilter.base.arrays import Codes, Ints
-from streamfilter.files.formats.csv_lines import measure, place
 from streamfilter.files.sheet.cells import casts, may_hold
 from streamfilter.pipeline.tables.verdict_columns import Layout
 
@@ -24,15 +23,6 @@ class SparseLayout(Layout):
         return pa.DictionaryArray.from_arrays(index, values, safe=False)
 
 
-class Cells(NamedTuple):
-    """A column's filled rows, which text each has, and the texts."""
-
-    rows: Ints
-    picks: Ints
-    offsets: np.ndarray
-    data: Codes
-
-
 def write_csv(
     tables: Iterable[pa.Table], file: IO[bytes], separator: str, verbatim: Collection[str]
 ) -> None:
@@ -45,54 +35,31 @@ def write_csv(
             header = _quoted(pc.if_else(kept, names, _defused(names)), separator)
             file.write(separator.join(header.to_pylist()).encode() + b"\n")
         for batch in filter(len, table.to_batches()):
-            known: dict[Any, tuple[Ints, Ints]] = {}
-            pairs = zip(batch.columns, kept, strict=True)
-            columns = [_cells(*pair, separator, known) for pair in pairs]
-            file.write(_lines(columns, len(batch), separator).data)
+            columns = list(map(_cells, batch.columns, kept))
+            file.write(_lines(pa.record_batch(columns, table.column_names), separator))
         file.flush()
 
 
-def _lines(columns: list[Cells], count: int, separator: str) -> Codes:
-    lengths = np.full(count, len(columns))
-    for cells in columns:
-        measure(lengths, cells.rows, cells.picks, cells.offsets)
-    ends = lengths.cumsum()
-    lines, cursors = np.full(lengths.sum(), ord(separator), np.uint8), ends - lengths
-    for separators, cells in enumerate(columns):
-        place(lines[separators:], cursors, *cells)
-    lines[ends - 1] = ord("\n")
-    return lines
-
-
-def _cells(
-    column: pa.Array, verbatim: bool, separator: str, known: dict[Any, tuple[Ints, Ints]]
-) -> Cells:
-    """`known` has the rows and picks of earlier columns: a sensor's five share one index."""
-    index = None
+def _cells(column: pa.Array, verbatim: bool) -> pa.Array:
     if pa.types.is_dictionary(column.type):
-        index, column = column.indices, column.dictionary
-    key = index and (index.buffers()[1].address, index.offset)
-    if key not in known:
-        known[key] = _picks(index) if index else (np.arange(len(column)),) * 2
-    texts = _as_text(column)  # a null has no bytes
-    if not pa.types.is_primitive(column.type):
-        texts = _quoted(texts if verbatim else _defused(texts), separator)
-    offsets = _buffer(texts, 1, "int32")[texts.offset :]
-    return Cells(*known[key], offsets, _buffer(texts, 2, "uint8"))
+        return _cells(column.dictionary, verbatim).cast(pa.string()).take(column.indices)
+    if pa.types.is_primitive(column.type):
+        return column
+    return _as_text(column) if verbatim else _defused(_as_text(column))
 
 
-def _picks(index: pa.Array) -> tuple[Ints, Ints]:
-    picks = _buffer(index, 1, str(index.type))[index.offset :][: len(index)]
-    if not index.null_count:
-        return np.arange(len(index)), picks.astype(np.int64)
-    filled = np.unpackbits(_buffer(index, 0, "uint8"), bitorder="little").view(bool)
-    rows = filled[index.offset :][: len(index)].nonzero()[0]
-    return rows, picks[rows].astype(np.int64)
-
-
-def _buffer(column: pa.Array, number: int, kind: str) -> np.ndarray:
-    """Read-only, so that the kernels meet one type of array."""
-    return np.frombuffer(memoryview(column.buffers()[number] or b"").toreadonly(), kind)
+def _lines(batch: pa.RecordBatch, separator: str) -> pa.Buffer:
+    """Arrow's writer quotes all text or none, so a batch that needs quotes is joined here."""
+    options = csv.WriteOptions(
+        include_header=False, delimiter=separator, quoting_style="none", batch_size=8192
+    )
+    with suppress(pa.ArrowInvalid):
+        csv.write_csv(batch, lines := pa.BufferOutputStream(), options)
+        return lines.getvalue()
+    cells = (_quoted(_as_text(column), separator) for column in batch.columns)
+    rows = pc.binary_join_element_wise(*cells, separator, null_handling="replace")
+    ended = pa.ListArray.from_arrays([0, len(rows) + 1], pa.concat_arrays([rows, pa.array([""])]))
+    return pc.binary_join(ended, "\n")[0].as_buffer()
 
 
 def _quoted(column: pa.Array, separator: str) -> pa.Array:
