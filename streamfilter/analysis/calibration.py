@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from streamfilter.analysis.columns import verdict_columns
-from streamfilter.analysis.document import Block, Findings, Heading, Table
+from streamfilter.analysis.added_columns import verdict_columns
+from streamfilter.analysis.document import Block, Figures, Heading, Table
 from streamfilter.base.errors import UserError
 from streamfilter.base.words import counted, listed, number, percent, require
 from streamfilter.config.settings import Settings
@@ -22,7 +22,7 @@ def calibrate(
     method: str,
     prior: Mapping[str, tuple[float, float]],
     at: Mapping[str, float],
-) -> Findings:
+) -> Figures:
     """Regress `target` on `predictors` or, with none, on every other column of readings."""
     for name in (target, *predictors):
         require(name, frame.columns)
@@ -62,7 +62,7 @@ def calibrate(
     }
 
 
-def describe(found: Findings) -> Iterator[Block]:
+def describe(found: Figures) -> Iterator[Block]:
     (_, *names), (intercept, *slopes) = zip(*found["coefficients"].items(), strict=True)
     yield Heading(f"{found['target']} = {formula(slopes, names, intercept, digits=6)}", 3)
     errors, intervals = found["standard_errors"], found["intervals"]
@@ -83,7 +83,7 @@ def _span(*ends: float) -> str:
     return " to ".join(figure(end, digits_for(ends, ends[1] - ends[0])) for end in ends)
 
 
-def _remarks(found: Findings) -> Iterator[str]:
+def _remarks(found: Figures) -> Iterator[str]:
     yield f"Fitted by {found['method']} on {counted(found['rows'], 'row')}."
     yield f"The noise has a standard deviation of {number(found['noise'])}."
     if outliers := found["outliers"]:
@@ -123,7 +123,7 @@ def _numbers(column: pd.Series) -> pd.Series:
     return numbers.astype(float)
 
 
-def _prediction(fit: Regression, at: Mapping[str, float]) -> Findings:
+def _prediction(fit: Regression, at: Mapping[str, float]) -> Figures:
     names = fit.terms[1:]
     for name in at:
         require(name, names, "predictor")

@@ -1,4 +1,4 @@
-"""Findings as a list of blocks, shown as plain text or as one self-contained page."""
+"""Results as a list of blocks, shown as plain text or as one self-contained page."""
 
 import base64
 import io
@@ -44,14 +44,14 @@ class Picture(NamedTuple):
 
 
 Block = str | Heading | Table | Picture
-Findings = dict[str, Any]  # the figures behind the words, as `--json` prints them
+Figures = dict[str, Any]  # the figures behind the words, as `--json` prints them
 
 
 def as_text(blocks: Iterable[Block]) -> str:
     return "\n\n".join(filter(None, map(_text, blocks)))
 
 
-def as_json_text(findings: Findings) -> str:
+def as_json_text(findings: Figures) -> str:
     """NaN becomes null."""
     return msgspec.json.format(msgspec.json.encode(findings)).decode()
 

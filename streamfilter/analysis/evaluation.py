@@ -41,15 +41,15 @@ def evaluate_streams(
     recording: Recording, like: Streams, track: trials.Track
 ) -> dict[str, list[Result]]:
     """Start each stream as `like` started it. One with too few rows has no results."""
-    tapes, needed = recording.tapes, trials.FEWEST_ROWS
-    if (longest := max((tape.rows for tape in tapes.values()), default=0)) < needed:
+    streams, needed = recording.streams, trials.FEWEST_ROWS
+    if (longest := max((recorded.rows for recorded in streams.values()), default=0)) < needed:
         raise UserError(f"trials need {needed} rows of one stream, and there are only {longest}.")
-    found: dict[str, list[Result]] = {name: [] for name in tapes}
-    for name, tape in tapes.items():
+    found: dict[str, list[Result]] = {name: [] for name in streams}
+    for name, recorded in streams.items():
         stream = Streams(like.settings, like.model).admit(name)
-        if stream and tape.sensors and tape.rows >= needed:
-            stream.filter.add_sensors(tape.sensors)
-            values = tape.read(0, max(MAX_READINGS // len(tape.sensors), 10 * needed)).raw
+        if stream and recorded.sensors and recorded.rows >= needed:
+            stream.filter.add_sensors(recorded.sensors)
+            values = recorded.read(0, max(MAX_READINGS // len(recorded.sensors), 10 * needed)).raw
             on_change = name in like.by_name and like.by_name[name].holder.rows > 0
             found[name] = trials.evaluate(stream.filter, values, on_change, track)
     return found
@@ -68,7 +68,7 @@ def _stream(results: Sequence[Result]) -> Iterator[Block]:
     if tried:
         yield Table(HEADER, "<" + ">" * (len(HEADER) - 1), [_line(result) for result in tried])
         yield _verdict(tried)
-    if rest := [f"{r.sensor} ({_excuse(r)})" for r in results if not r.errors]:
+    if rest := [f"{r.sensor} ({_why_not_tried(r)})" for r in results if not r.errors]:
         yield f"Not tried: {', '.join(rest)}."
 
 
@@ -89,5 +89,5 @@ def _verdict(tried: Sequence[Result]) -> str:
     )
 
 
-def _excuse(result: Result) -> str:
+def _why_not_tried(result: Result) -> str:
     return f"a {result.role}" if result.role in ("state", "counter") else "too few good readings"

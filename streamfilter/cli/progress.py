@@ -12,7 +12,7 @@ from streamfilter.files.job import Job
 SETTLED = 1000  # records after which most columns have shown what they are
 
 
-class Commentary:
+class NotePrinter:
     """Says each note once, and of each column what it was taken for, and any later change."""
 
     def __init__(self, job: Job) -> None:
@@ -40,13 +40,13 @@ class Commentary:
 
 @contextmanager
 def following(job: Job, doing: str, bar: bool = True) -> Iterator[Callable[[], None]]:
-    """Yields what to call after each batch. SIGTERM unwinds, so that no draft is left behind."""
-    commentary = Commentary(job)
+    """Yields what to call after each batch. SIGTERM unwinds, so that no partial file is left."""
+    notes = NotePrinter(job)
     before = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         with _bar(doing, job.source.size, bar and sys.stderr.isatty()) as advance:
-            yield lambda: advance(job.source.position, commentary.update())
-        commentary.update(final=True)
+            yield lambda: advance(job.source.position, notes.update())
+        notes.update(final=True)
     finally:
         signal.signal(signal.SIGTERM, before)
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from streamfilter.base.errors import UserError
-from streamfilter.config.check import check
-from streamfilter.config.document import Document, read_document
 from streamfilter.config.settings import Settings
+from streamfilter.config.validation import validate
+from streamfilter.config.yaml_file import Document, read_document
 
 
 def load_settings(path: Path | str | None = None, /, **overrides: Any) -> Settings:
@@ -17,7 +17,7 @@ def load_settings(path: Path | str | None = None, /, **overrides: Any) -> Settin
     """
     document = Document() if path is None else read_document(Path(path))
     _overlay(document, document.content, overrides, ())
-    settings = check(document, Settings)
+    settings = validate(document, Settings)
     if document.problems:
         raise UserError(document.report())
     return settings

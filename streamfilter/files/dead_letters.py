@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 
 import msgspec
 
-from streamfilter.files.whole import is_stream, whole_file
+from streamfilter.files.atomic import atomic_write, is_pipe_or_device
 from streamfilter.pipeline.cells import label
 from streamfilter.pipeline.messages import DeadLetter
 
@@ -24,7 +24,7 @@ class DeadLetters(ExitStack):
         self._file: BinaryIO | None = None
 
     def __exit__(self, *failure: Any) -> bool | None:
-        if self.path and not self.count and not failure[0] and not is_stream(self.path):
+        if self.path and not self.count and not failure[0] and not is_pipe_or_device(self.path):
             Path(self.path).unlink(missing_ok=True)  # an earlier run's
         return super().__exit__(*failure)
 
@@ -33,7 +33,7 @@ class DeadLetters(ExitStack):
             if self._file is None:
                 self.first = letter
                 self._file = (
-                    self.enter_context(whole_file(self.path)) if self.path else sys.stderr.buffer
+                    self.enter_context(atomic_write(self.path)) if self.path else sys.stderr.buffer
                 )
             entry = {"line": letter.ticket, "reason": letter.reason, "detail": letter.detail}
             if letter.key is not None:
@@ -43,9 +43,9 @@ class DeadLetters(ExitStack):
             self.count += 1
 
 
-def beside(target: Path | str) -> Path | None:
+def default_path(output: Path | str) -> Path | None:
     """Where an output's dead letters go, unless it is a pipe or a device."""
-    return None if is_stream(target) else Path(f"{target}.dead-letters.jsonl")
+    return None if is_pipe_or_device(output) else Path(f"{output}.dead-letters.jsonl")
 
 
 def _content(value: bytes) -> dict[str, str]:

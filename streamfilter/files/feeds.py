@@ -12,12 +12,12 @@ from streamfilter.config.settings.input import InputSettings
 from streamfilter.files.dead_letters import DeadLetters
 from streamfilter.files.formats.csv_writer import SparseLayout
 from streamfilter.files.formats.json_writer import message_lines
-from streamfilter.files.formats.records import RecordTable
-from streamfilter.files.messages import open_messages
-from streamfilter.files.ordering import by_time, date_order
-from streamfilter.files.source import Source
-from streamfilter.files.tables import TableReader
-from streamfilter.files.target import write_tables
+from streamfilter.files.formats.record_table import RecordTable
+from streamfilter.files.input_file import InputFile
+from streamfilter.files.message_reader import open_messages
+from streamfilter.files.output_file import write_tables
+from streamfilter.files.table_reader import TableReader
+from streamfilter.files.time_order import by_time, date_order
 from streamfilter.pipeline.fields import kind_by_name
 from streamfilter.pipeline.messages import Cleaned, MessagePipeline
 from streamfilter.pipeline.streams import Model, Observer, Streams
@@ -32,10 +32,10 @@ class Start(NamedTuple):
 
 
 class TableFeed:
-    def __init__(self, source: Source, settings: Settings, start: Start) -> None:
+    def __init__(self, source: InputFile, settings: Settings, start: Start) -> None:
         reader = TableReader(source, settings)
         self.source, self.names = source, reader.first.column_names
-        settings = _suited(settings, reader)
+        settings = _inferred(settings, reader)
         self.pipeline = TablePipeline(settings, *start)
         self.pipeline.fix_columns(reader.first, late=reader.late)
         self.tables: Iterable[pa.Table] = reader
@@ -54,7 +54,7 @@ class TableFeed:
         write_tables(tables, kind, file, self.source, self.names)
 
 
-def _suited(settings: Settings, reader: TableReader) -> Settings:
+def _inferred(settings: Settings, reader: TableReader) -> Settings:
     """The settings, with what the file itself shows of its shape and its times."""
     names, given = reader.first.column_names, settings.input
     try:
@@ -76,7 +76,7 @@ def _suited(settings: Settings, reader: TableReader) -> Settings:
 class MessageFeed:
     def __init__(
         self,
-        source: Source,
+        source: InputFile,
         settings: Settings,
         start: Start,
         dead: DeadLetters,

@@ -10,9 +10,9 @@ from streamfilter.base.words import suggestion
 from streamfilter.config.settings import Settings
 from streamfilter.files.dead_letters import DeadLetters
 from streamfilter.files.feeds import MessageFeed, Start, TableFeed, sensors_of
+from streamfilter.files.input_file import InputFile
 from streamfilter.files.model_file import load_model
-from streamfilter.files.source import Source
-from streamfilter.files.target import open_target, target_kind
+from streamfilter.files.output_file import open_output, output_kind
 from streamfilter.pipeline.streams import Model, Observer
 
 
@@ -24,15 +24,15 @@ class Job:
 
     def __init__(
         self,
-        source: Source,
+        source: InputFile,
         settings: Settings,
         dead: DeadLetters,
         observer: Observer | None = None,
         detect: bool = False,
-        target: Path | str = "-",
+        output: Path | str = "-",
     ) -> None:
-        self.source, self.target, self.dead, self.settings = source, target, dead, settings
-        self._kind = target_kind(target, source)
+        self.source, self.output, self.dead, self.settings = source, output, dead, settings
+        self._kind = output_kind(output, source)
         start = Start(load_model(settings.model) if settings.model else None, observer)
         self._feed = (
             MessageFeed(source, settings, start, dead, detect, as_table=self._kind != "jsonl")
@@ -43,7 +43,7 @@ class Job:
 
     def write(self, step: Callable[[], None]) -> None:
         """Clean the file. `step` is called after each batch."""
-        with open_target(self.target) as file:
+        with open_output(self.output) as file:
             self._feed.write(self._batches(step), self._kind, file)
 
     def read(self, step: Callable[[], None]) -> None:

@@ -7,13 +7,13 @@ import msgspec
 
 from streamfilter.base import archive
 from streamfilter.base.errors import UserError
-from streamfilter.files.whole import whole_file
+from streamfilter.files.atomic import atomic_write
 
 KIND, VERSION = "model", 1
 
 
 def save_model(path: Path | str, snapshots: Mapping[str, bytes]) -> None:
-    with whole_file(path) as file:
+    with atomic_write(path) as file:
         file.write(archive.pack(KIND, VERSION, dict(snapshots)))
 
 

@@ -25,7 +25,7 @@ class Estimate(NamedTuple):
         return self.value - reach, self.value + reach
 
 
-class Belief(NamedTuple):
+class NormalGamma(NamedTuple):
     """A prior or posterior: θ ~ N(mean, σ² (R'R)⁻¹), and σ² ~ squares / χ²(dof).
 
     R is `root`. A square root of the paper's precision matrix keeps twice as many digits.
@@ -37,11 +37,11 @@ class Belief(NamedTuple):
     dof: float
 
     @classmethod
-    def flat(cls, terms: int) -> "Belief":
+    def flat(cls, terms: int) -> "NormalGamma":
         """Knowing nothing. Its posterior intervals are those of least squares."""
         return cls(np.zeros(terms), np.zeros((terms, terms)), 0.0, -terms)
 
-    def update(self, design: Floats, target: Floats) -> "Belief":
+    def update(self, design: Floats, target: Floats) -> "NormalGamma":
         """The posterior after these rows (equation 9), in any order or batches.
 
         Include a column of ones for an intercept.
@@ -51,7 +51,7 @@ class Belief(NamedTuple):
         triangle = np.asarray(np.linalg.qr(stacked, mode="r"))
         root = triangle[:-1, :-1]
         mean = np.linalg.solve(root, triangle[:-1, -1])
-        return Belief(mean, root, self.squares + triangle[-1, -1] ** 2, self.dof + len(target))
+        return NormalGamma(mean, root, self.squares + triangle[-1, -1] ** 2, self.dof + len(target))
 
     @property
     def noise(self) -> float:

@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 from streamfilter.base.arrays import Floats, Ints
 from streamfilter.base.jit import kernel, summing_kernel
 
-Columns = NDArray[np.uint16]  # unsigned, which spares a test for negative indices
+Holes = NDArray[np.uint16]  # unsigned, which spares a test for negative indices
 LANES = 64
 NEGLIGIBLE = -40.0  # a log responsibility that rounding would lose anyway
 LARGEST = 1e100  # readings are clipped here, so that their squares stay finite
 
 
 @kernel
-def lay_out(rows: Floats, source: Ints, blocks: Floats, holes: Columns) -> None:
+def lay_out(rows: Floats, source: Ints, blocks: Floats, holes: Holes) -> None:
     """Copy row `source[n, lane]` into each lane, and list the columns where it has NaN."""
     for n in range(len(blocks)):
         for i in range(LANES):
@@ -92,7 +92,7 @@ def _sweep(table: Floats, m: int, log_det: Floats, spare: Floats) -> None:
 @summing_kernel
 def expect(
     blocks: Floats,
-    holes: Columns,
+    holes: Holes,
     lacking: Ints,
     row_weights: Floats,
     means: Floats,

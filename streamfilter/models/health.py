@@ -9,12 +9,12 @@ import numpy as np
 
 from streamfilter.base.arrays import Codes, Floats, Ints, Mask
 from streamfilter.base.verdicts import Cause, Flag
-from streamfilter.models.bayes import Belief
+from streamfilter.models.bayes import NormalGamma
 
 LASTING = 5  # the bad readings in a row that make a failure
 FEWEST_PERIODS = 4
 RECENT_PERIODS = 36  # the forecast looks no further back
-TREND_DOUBT = 0.3  # the prior on the trend is N(0, σ² / this²) over the whole history
+TREND_PRECISION = 0.3  # the prior on the trend is N(0, σ² / this²) over the whole history
 
 
 def bad_readings(flag: Codes, cause: Codes) -> Mask:
@@ -75,7 +75,7 @@ class Indicators:
         return np.where(self.failures > 0, time / np.maximum(self.failures, 1), np.nan)
 
 
-class Outlook(NamedTuple):
+class Forecast(NamedTuple):
     """Each sensor's downtime in the next `period` records, with a predictive interval."""
 
     period: int
@@ -84,7 +84,7 @@ class Outlook(NamedTuple):
     high: Floats
 
 
-class Ledger(Indicators):
+class DowntimeHistory(Indicators):
     """Indicators that also remember when the downtime fell, in bounded memory, to forecast it.
 
     It marks the running downtime every `stride` rows, and thins its marks as they pile up.
@@ -124,7 +124,7 @@ class Ledger(Indicators):
         running = np.array([np.interp(ends, marked, column) for column in marks.T])
         return np.diff(running.reshape(-1, len(ends)).T, axis=0)
 
-    def outlook(self, period: int | None = None, level: float = 0.95) -> Outlook | None:
+    def forecast(self, period: int | None = None, level: float = 0.95) -> Forecast | None:
         """The next period, by default a twelfth of the rows so far. None with too few periods."""
         period = period or self.period or max(self.rows // 12, 1)
         history = self.downtimes(period)
@@ -135,7 +135,7 @@ class Ledger(Indicators):
         # A failure that is still open may last as long again, or for good.
         failing = self.down_for >= self.lasting
         expected = np.maximum(expected, failing * np.minimum(self.down_for, period))
-        return Outlook(period, expected, low, np.where(failing, period, high))
+        return Forecast(period, expected, low, np.where(failing, period, high))
 
 
 def forecast(downtime: Floats, level: float = 0.95) -> tuple[float, float, float]:
@@ -147,7 +147,7 @@ def forecast(downtime: Floats, level: float = 0.95) -> tuple[float, float, float
     n = len(downtime)
     design = np.column_stack([np.ones(n + 1), (np.arange(n + 1) - (n - 1) / 2) / n])
     past, coming = design[:-1], design[-1:]
-    prior = Belief(np.zeros(2), np.diag([0.0, TREND_DOUBT]), squares=1.0, dof=0.0)
+    prior = NormalGamma(np.zeros(2), np.diag([0.0, TREND_PRECISION]), squares=1.0, dof=0.0)
     trend = prior.update(past, downtime).credible(coming).value[0]
     expected = max(trend, downtime.mean() / 2)  # one early failure is no trend towards none
     roots = prior.update(past, np.sqrt(downtime)).predictive(coming).interval(level)

@@ -16,7 +16,7 @@ from streamfilter.models.expectation import score
 Columns = Sequence[int] | Ints
 
 
-class Lines(NamedTuple):
+class LinearModels(NamedTuple):
     """Each component's linear model: E[target | given] = intercept + slopes @ given."""
 
     intercepts: Floats  # [k, targets]
@@ -52,7 +52,7 @@ class Mixture(NamedTuple):
             self.dof + len(seen),
         )
 
-    def lines(self, targets: Columns, given: Columns) -> Lines:
+    def lines(self, targets: Columns, given: Columns) -> LinearModels:
         """Regress some columns on others, within each component (Abonyi et al. 2001, eq. 28)."""
         n = len(targets)
         _, means, scales, _ = self.marginal([*targets, *given])
@@ -60,7 +60,7 @@ class Mixture(NamedTuple):
         cross = scales[:, n:, :n]
         slopes = np.linalg.solve(scales[:, n:, n:] / unit, cross / unit).astype(float).mT
         intercepts = means[:, :n] - np.einsum("ktg,kg->kt", slopes, means[:, n:])
-        return Lines(intercepts, slopes, scales[:, :n, :n] - slopes @ cross)
+        return LinearModels(intercepts, slopes, scales[:, :n, :n] - slopes @ cross)
 
     def rescaled(self, shift: Floats, factor: Floats) -> "Mixture":
         """The distribution of `shift + factor * x`, column by column."""

@@ -10,7 +10,7 @@ from scipy.linalg import qr
 from streamfilter.base.arrays import Floats, Mask
 from streamfilter.base.errors import UserError
 from streamfilter.models import influence, robust
-from streamfilter.models.bayes import Belief, Estimate
+from streamfilter.models.bayes import Estimate, NormalGamma
 from streamfilter.models.inputs import as_columns, column_names
 
 INTERCEPT = "intercept"
@@ -112,7 +112,7 @@ def regress(
         root = np.linalg.solve(triangle, axes * np.sqrt(spreads.clip(0)))
         scale, dof, converged = float(fit.scale[0]), float(len(y) - len(terms)), fit.converged
     else:
-        belief = Belief.flat(len(terms)).update(design.T, y)
+        belief = NormalGamma.flat(len(terms)).update(design.T, y)
         if prior:
             belief = _prior(prior, terms, belief.noise).update(design.T, y)
         mean, root = belief.mean, belief.noise * np.linalg.inv(belief.root)
@@ -124,7 +124,9 @@ def regress(
     )
 
 
-def _prior(prior: Mapping[str, tuple[float, float]], terms: Sequence[str], noise: float) -> Belief:
+def _prior(
+    prior: Mapping[str, tuple[float, float]], terms: Sequence[str], noise: float
+) -> NormalGamma:
     """A conjugate prior counts in units of the noise, for which least squares' figure stands in."""
     mean, strength = np.zeros(len(terms)), np.zeros(len(terms))
     for name, (centre, spread) in prior.items():
@@ -133,7 +135,7 @@ def _prior(prior: Mapping[str, tuple[float, float]], terms: Sequence[str], noise
         if not (0 < spread < np.inf and np.isfinite(centre)):
             raise UserError(f"the prior of {name!r} needs a mean and a standard deviation above 0")
         mean[terms.index(name)], strength[terms.index(name)] = centre, noise / spread
-    return Belief(mean, np.diag(strength), 0.0, len(prior) - len(terms))
+    return NormalGamma(mean, np.diag(strength), 0.0, len(prior) - len(terms))
 
 
 def _too_few_rows(table: Floats, complete: Mask, terms: Sequence[str]) -> str:

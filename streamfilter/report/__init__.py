@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from streamfilter.files.whole import is_stream, whole_file
+from streamfilter.files.atomic import atomic_write, is_pipe_or_device
 from streamfilter.report.page import render
 from streamfilter.report.recording import Recording
 
@@ -16,8 +16,8 @@ def open_report(path: Path | str, title: str) -> Iterator[Recording]:
 
     The rows wait in a nameless file beside the page, as a temporary folder may be held in memory.
     """
-    folder = None if is_stream(path) else Path(path).parent
-    with whole_file(path) as page, TemporaryFile(dir=folder) as spool:
+    folder = None if is_pipe_or_device(path) else Path(path).parent
+    with atomic_write(path) as page, TemporaryFile(dir=folder) as spool:
         recording = Recording(spool)
         yield recording
         page.write(render(recording, title))

@@ -9,9 +9,9 @@ import numpy as np
 from streamfilter.base.verdicts import Cause, Flag
 from streamfilter.base.words import counted, listed, number
 from streamfilter.models.health import bad_readings
-from streamfilter.report.recording import Block
+from streamfilter.report.recording import RecordedRows
 from streamfilter.report.runs import RunFinder
-from streamfilter.report.survey import StreamSurvey, Survey
+from streamfilter.report.statistics import Statistics, StreamStatistics
 
 LOOK = 200  # the rows of an incident that are read to describe it
 BEFORE = 40  # the rows before an event that show where its sensors stood
@@ -56,18 +56,18 @@ class Incident(msgspec.Struct):
     reason: str
 
 
-def describe(survey: Survey) -> Iterator[Incident]:
+def describe(stats: Statistics) -> Iterator[Incident]:
     gaps: dict[tuple[int, int, int, str], list[Incident]] = defaultdict(list)
-    for fault in _listed("fault", survey.faults):
-        if _explain_fault(fault, survey.streams[fault.stream]) == Cause.GAP:
+    for fault in _listed("fault", stats.faults):
+        if _explain_fault(fault, stats.streams[fault.stream]) == Cause.GAP:
             gaps[fault.stream, fault.start, fault.stop, fault.outcome].append(fault)
         else:
             yield fault
     for same in gaps.values():
-        yield _shared_gap(same, survey.streams[same[0].stream].sensors) if same[1:] else same[0]
-    for kind, finder in ("event", survey.events), ("doubt", survey.doubts):
+        yield _shared_gap(same, stats.streams[same[0].stream].sensors) if same[1:] else same[0]
+    for kind, finder in ("event", stats.events), ("doubt", stats.doubts):
         for incident in _listed(kind, finder):
-            _explain_unusual(incident, survey.streams[incident.stream])
+            _explain_unusual(incident, stats.streams[incident.stream])
             yield incident
 
 
@@ -88,13 +88,13 @@ def _shared_gap(gaps: list[Incident], sensors: Sequence[str]) -> Incident:
     )
 
 
-def _around_peak(incident: Incident, stream: StreamSurvey) -> tuple[Block, int]:
+def _around_peak(incident: Incident, stream: StreamStatistics) -> tuple[RecordedRows, int]:
     """Rows of the incident, and where its peak lies among them."""
     start = max(incident.start, incident.peak_row - LOOK // 2)
-    return stream.tape.read(start, min(incident.stop, start + LOOK)), incident.peak_row - start
+    return stream.recording.read(start, min(incident.stop, start + LOOK)), incident.peak_row - start
 
 
-def _explain_fault(incident: Incident, stream: StreamSurvey) -> Cause:
+def _explain_fault(incident: Incident, stream: StreamStatistics) -> Cause:
     [column] = incident.columns
     block, peak = _around_peak(incident, stream)
     verdicts = block.verdicts
@@ -108,7 +108,7 @@ def _explain_fault(incident: Incident, stream: StreamSurvey) -> Cause:
     if np.isfinite([block.raw[peak, column], low, high]).all():
         sentences.append(f"The true value was put at {number(low)} to {number(high)}.")
     if cause in JUDGED:
-        sentences.append(_witnesses(block, peak, column))
+        sentences.append(_other_sensors(block, peak, column))
     if Flag.MISSING in flags:
         sentences.append("Where no honest estimate existed, none was given.")
     incident.title = f"{title} on {stream.sensors[column]}"
@@ -118,7 +118,7 @@ def _explain_fault(incident: Incident, stream: StreamSurvey) -> Cause:
     return cause
 
 
-def _witnesses(block: Block, row: int, column: int) -> str:
+def _other_sensors(block: RecordedRows, row: int, column: int) -> str:
     others = np.isfinite(block.raw[row])
     others[column] = False
     calm = int((others & (block.verdicts.flag[row] == Flag.GOOD)).sum())
@@ -128,7 +128,7 @@ def _witnesses(block: Block, row: int, column: int) -> str:
     return f"Meanwhile {sensors} read as expected, which points to this one and not the process."
 
 
-def _explain_unusual(incident: Incident, stream: StreamSurvey) -> None:
+def _explain_unusual(incident: Incident, stream: StreamStatistics) -> None:
     block, peak = _around_peak(incident, stream)
     if incident.kind == "event":
         incident.title = "Process event"
@@ -141,7 +141,7 @@ def _explain_unusual(incident: Incident, stream: StreamSurvey) -> None:
     incident.reason = f"{why} {_rarity(block.verdicts.p_value[peak])}".strip()
 
 
-def _why_doubt(block: Block, row: int, sensors: Sequence[str]) -> tuple[list[int], str]:
+def _why_doubt(block: RecordedRows, row: int, sensors: Sequence[str]) -> tuple[list[int], str]:
     """The sensors that were doubted for longest, and the reason in words."""
     suspect = block.verdicts.flag == Flag.SUSPECT
     columns = sorted(np.flatnonzero(suspect[row]).tolist(), key=lambda c: -suspect[:, c].sum())
@@ -152,9 +152,11 @@ def _why_doubt(block: Block, row: int, sensors: Sequence[str]) -> tuple[list[int
     )
 
 
-def _why_event(block: Block, peak: int, start: int, stream: StreamSurvey) -> tuple[list[int], str]:
+def _why_event(
+    block: RecordedRows, peak: int, start: int, stream: StreamStatistics
+) -> tuple[list[int], str]:
     """The sensors that moved furthest from where they stood, and the reason in words."""
-    past = np.ma.masked_invalid(stream.tape.read(start - BEFORE, max(start, 1)).verdicts.value)
+    past = np.ma.masked_invalid(stream.recording.read(start - BEFORE, max(start, 1)).verdicts.value)
     was = np.ma.median(past, axis=0).filled(np.nan)
     spread = np.hypot(past.std(axis=0).filled(np.nan), stream.level()[1] / 2)
     with np.errstate(all="ignore"):

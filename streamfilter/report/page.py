@@ -14,11 +14,11 @@ import numpy as np
 
 from streamfilter.base.verdicts import Cause, Flag, Status
 from streamfilter.models.health import LASTING
-from streamfilter.report import verdict
+from streamfilter.report import headline
 from streamfilter.report.incidents import Incident, describe
 from streamfilter.report.recording import Recording
-from streamfilter.report.survey import StreamSurvey, Survey
-from streamfilter.report.traces import CLOSE_UP, Shelf, trace
+from streamfilter.report.statistics import Statistics, StreamStatistics
+from streamfilter.report.traces import CLOSE_UP, PackedTables, trace
 
 MAX_BYTES = 9_000_000
 MAX_SENSORS = 2000  # those of listed incidents, then the most troubled
@@ -28,17 +28,17 @@ SCRIPTS = "data.js", "chart.js", "page.js"
 
 
 def render(recording: Recording, title: str) -> bytes:
-    survey = Survey(recording)
-    incidents = list(describe(survey))
-    ranking = survey.ranking()
+    stats = Statistics(recording)
+    incidents = list(describe(stats))
+    ranking = stats.ranking()
     concerned = [(incident.stream, column) for incident in incidents for column in incident.columns]
     chosen = set(list(dict.fromkeys(concerned + ranking))[:MAX_SENSORS])
     shown = [sensor for sensor in ranking if sensor in chosen]
     buckets, close_up = min(MAX_BUCKETS // max(len(shown), 1), MAX_BUCKETS_EACH), CLOSE_UP
     while True:
-        shelf = Shelf()
-        content = _content(survey, incidents, shown, buckets, close_up, shelf)
-        page = _fill(survey, title, msgspec.json.encode(content), shelf.tobytes())
+        packed = PackedTables()
+        content = _content(stats, incidents, shown, buckets, close_up, packed)
+        page = _fill(stats, title, msgspec.json.encode(content), packed.tobytes())
         if len(page) <= MAX_BYTES or buckets == 1:
             return page
         shrink = 0.8 * MAX_BYTES / len(page)
@@ -46,25 +46,25 @@ def render(recording: Recording, title: str) -> bytes:
 
 
 def _content(
-    survey: Survey,
+    stats: Statistics,
     incidents: list[Incident],
     shown: list[tuple[int, int]],
     buckets: int,
     close_up: int,
-    shelf: Shelf,
+    packed: PackedTables,
 ) -> dict[str, Any]:
     columns: dict[int, list[int]] = defaultdict(list)
     for s, column in shown:
         columns[s].append(column)
     streams, traces = [], {}
     for s in columns:
-        stream, own = survey.streams[s], [i for i in incidents if i.stream == s]
-        timeline, traces[s] = trace(stream, columns[s], own, buckets, close_up, shelf)
+        stream, own = stats.streams[s], [i for i in incidents if i.stream == s]
+        timeline, traces[s] = trace(stream, columns[s], own, buckets, close_up, packed)
         streams.append(
             {
                 "id": s,
-                "name": stream.tape.name,
-                "rows": stream.tape.rows,
+                "name": stream.recording.name,
+                "rows": stream.recording.rows,
                 "trouble": float(stream.health.downtime.sum() / max(stream.readings.sum(), 1)),
                 "regimes": stream.regimes(),
                 "timeline": timeline,
@@ -77,43 +77,43 @@ def _content(
         },
         "streams": streams,
         "sensors": [
-            {"stream": s, "trace": traces[s][column], **_health(survey.streams[s], column)}
+            {"stream": s, "trace": traces[s][column], **_health(stats.streams[s], column)}
             for s, column in shown
         ],
-        "sensorCount": sum(len(stream.sensors) for stream in survey.streams),
+        "sensorCount": sum(len(stream.sensors) for stream in stats.streams),
         "incidents": incidents,
         "unlisted": {
-            "fault": survey.faults.unlisted,
-            "event": survey.events.unlisted,
-            "doubt": survey.doubts.unlisted,
+            "fault": stats.faults.unlisted,
+            "event": stats.events.unlisted,
+            "doubt": stats.doubts.unlisted,
         },
     }
 
 
-def _health(stream: StreamSurvey, column: int) -> dict[str, Any]:
-    health, outlook, causes = stream.health, stream.outlook, stream.causes[column]
+def _health(stream: StreamStatistics, column: int) -> dict[str, Any]:
+    health, forecast, causes = stream.health, stream.forecast, stream.causes[column]
     indicators = "downtime", "incidents", "failures", "mttr", "mtbf", "down_for"
     return {
         "column": column,
         "name": stream.sensors[column],
-        "trouble": stream.trouble[column].item(),
+        "trouble": stream.bad_share[column].item(),
         "causes": [code for code in np.argsort(-causes)[:3].tolist() if causes[code]],
         **{name: getattr(health, name)[column].item() for name in indicators},
-        "outlook": outlook and [outlook.period, *(part[column].item() for part in outlook[1:])],
+        "forecast": forecast and [forecast.period, *(part[column].item() for part in forecast[1:])],
     }
 
 
-def _fill(survey: Survey, title: str, content: bytes, numbers: bytes) -> bytes:
+def _fill(stats: Statistics, title: str, content: bytes, numbers: bytes) -> bytes:
     """Users' text enters the page escaped or inside base64, and the script shows it as text."""
     assets = files(__package__) / "assets"
     script = "\n".join((assets / name).read_text("utf-8") for name in SCRIPTS)
     page = Template((assets / "page.html").read_text("utf-8")).substitute(
         title=html.escape(title),
-        verdict=html.escape(verdict.sentence(survey)),
-        scope=html.escape(verdict.scope(survey)),
+        headline=html.escape(headline.sentence(stats)),
+        scope=html.escape(headline.scope(stats)),
         figures="".join(
             f'<div class="{kind}"><dd>{value}</dd><dt>{label}</dt></div>'
-            for kind, value, label in verdict.figures(survey)
+            for kind, value, label in headline.figures(stats)
         ),
         lasting=LASTING,
         style=(assets / "page.css").read_text("utf-8"),

@@ -18,7 +18,7 @@ BLOCK = 524_288  # readings in memory during a pass over a stream
 BY_ROW = 5  # the leading fields of Verdicts have an entry a row, and the rest one a reading
 
 
-class Block(NamedTuple):
+class RecordedRows(NamedTuple):
     """Consecutive rows of one stream, with a column for every sensor that it ever had."""
 
     start: int
@@ -31,7 +31,7 @@ class Block(NamedTuple):
         return self.start + len(self.raw)
 
 
-class Tape:
+class StreamRecording:
     """One stream's rows."""
 
     def __init__(self, name: str, spool: BinaryIO) -> None:
@@ -61,11 +61,11 @@ class Tape:
             self._sizes.append(self._spool.write(archive.pack("piece", 1, content)))
             self._edges.append(self.rows + len(raw[rows]))
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[RecordedRows]:
         step = max(BLOCK // max(len(self.sensors), 1), 1)
         return (self.read(start, start + step) for start in range(0, self.rows, step))
 
-    def read(self, start: int, stop: int) -> Block:
+    def read(self, start: int, stop: int) -> RecordedRows:
         """The rows from `start` up to `stop`, as far as they exist."""
         start, stop = max(start, 0), min(stop, self.rows)
         first, last = bisect_right(self._edges, start) - 1, bisect_left(self._edges, stop)
@@ -86,14 +86,16 @@ class Tape:
             for field, stored in zip(out[BY_ROW:], by_flag, strict=True):
                 field[rows][row, columns[column]] = stored
         wanted = slice(start - origin, stop - origin)
-        return Block(start, times[wanted], raw[wanted], Verdicts._make(f[wanted] for f in out))
+        return RecordedRows(
+            start, times[wanted], raw[wanted], Verdicts._make(f[wanted] for f in out)
+        )
 
 
 class Recording:
-    """The tapes of all streams, in one file."""
+    """The recordings of all streams, in one file."""
 
     def __init__(self, spool: BinaryIO) -> None:
-        self.tapes: dict[str, Tape] = {}
+        self.streams: dict[str, StreamRecording] = {}
         self.rows_left_out = 0
         self._spool = spool
 
@@ -103,15 +105,15 @@ class Recording:
         """Append rows to a stream. `times` is None, or a list or array with a label a row."""
         if not len(raw):
             return
-        if stream not in self.tapes:
-            if len(self.tapes) == MAX_STREAMS:
+        if stream not in self.streams:
+            if len(self.streams) == MAX_STREAMS:
                 self.rows_left_out += len(raw)
                 return
-            self.tapes[stream] = Tape(stream, self._spool)
+            self.streams[stream] = StreamRecording(stream, self._spool)
         if hasattr(times, "to_pylist"):
             times = times.to_pylist()
         labels = [""] * len(raw) if times is None else [_label(time) for time in times]
-        self.tapes[stream].append(sensors, labels, raw, verdicts)
+        self.streams[stream].append(sensors, labels, raw, verdicts)
 
 
 def _label(time: object) -> str:

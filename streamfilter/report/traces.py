@@ -11,8 +11,8 @@ import numpy as np
 from streamfilter.base.arrays import Floats, Ints
 from streamfilter.base.verdicts import Status
 from streamfilter.report.incidents import Incident
-from streamfilter.report.recording import Block
-from streamfilter.report.survey import StreamSurvey
+from streamfilter.report.recording import RecordedRows
+from streamfilter.report.statistics import StreamStatistics
 
 CLOSE_UP = 30  # single rows on either side of an incident's start, peak and end
 FLOAT32_MAX = 3e38
@@ -33,7 +33,7 @@ class Buckets:
         self.largest[:, first:last] = np.fmax(self.largest[:, first:last], found)
 
 
-class Shelf:
+class PackedTables:
     """Tables of numbers, end to end as 32-bit floats."""
 
     def __init__(self) -> None:
@@ -53,15 +53,15 @@ class Shelf:
 
 
 def trace(
-    stream: StreamSurvey,
+    stream: StreamStatistics,
     columns: list[int],
     incidents: list[Incident],
     buckets: int,
     close_up: int,
-    shelf: Shelf,
+    packed: PackedTables,
 ) -> tuple[dict[str, Any], dict[int, dict[str, Any]]]:
-    """Shelve a stream's timeline and its sensors' traces, and describe each for the page."""
-    rows = stream.tape.rows
+    """Pack a stream's timeline and its sensors' traces, and describe each for the page."""
+    rows = stream.recording.rows
     grid = np.append(np.arange(0, rows, -(-rows // buckets)), rows)
     timeline = Buckets(_edges(grid, incidents, close_up), series=2)
     traces = {
@@ -70,7 +70,7 @@ def trace(
     }
     times: list[str] = []
     rank = np.argsort(BY_INTEREST).astype(float)
-    for block in stream.tape.blocks():
+    for block in stream.recording.blocks():
         timeline.add(block.start, np.array([rank[block.verdicts.status], block.verdicts.regime]))
         labelled = timeline.edges[(timeline.edges >= block.start) & (timeline.edges < block.stop)]
         times += [block.times[row] for row in (labelled - block.start).tolist()]
@@ -81,8 +81,8 @@ def trace(
     # 32 bits cannot hold a large value that barely moves, so such a sensor is stored from its mean.
     origins = np.where(abs(mean) > 1000 * spread, mean, 0.0)
     return (
-        {**shelf.put(timeline.edges, timeline.largest), "times": times},
-        {column: _shelve(found, float(origins[column]), shelf) for column, found in traces.items()},
+        {**packed.put(timeline.edges, timeline.largest), "times": times},
+        {column: _pack(found, float(origins[column]), packed) for column, found in traces.items()},
     )
 
 
@@ -92,7 +92,7 @@ def _edges(grid: Ints, incidents: Iterable[Incident], close_up: int) -> Ints:
     return np.union1d(grid, close.clip(0, grid[-1]))
 
 
-def _series(block: Block, column: int) -> Floats:
+def _series(block: RecordedRows, column: int) -> Floats:
     """The series of `TRACE` in data.js. A minimum is taken as the maximum of the negation."""
     verdicts = block.verdicts
     value, flag = verdicts.value[:, column], verdicts.flag[:, column]
@@ -104,9 +104,9 @@ def _series(block: Block, column: int) -> Floats:
     )
 
 
-def _shelve(found: Buckets, origin: float, shelf: Shelf) -> dict[str, Any]:
+def _pack(found: Buckets, origin: float, packed: PackedTables) -> dict[str, Any]:
     series = found.largest
     series[0:6:2] *= -1
     series[:6] -= origin
     series[1:4:2][series[1:4:2] == series[0:4:2]] = np.nan  # a maximum that repeats its minimum
-    return {**shelf.put(found.edges, series), "origin": origin}
+    return {**packed.put(found.edges, series), "origin": origin}

@@ -8,7 +8,7 @@ import pytest
 from streamfilter import StudentMixture, plot_pairs
 from streamfilter.analysis.document import as_text
 from streamfilter.analysis.inspection.dynamics import describe_dynamics
-from streamfilter.analysis.inspection.regimes import Group
+from streamfilter.analysis.inspection.regimes import GroupDescription
 from streamfilter.base.errors import UserError
 from streamfilter.simulation.signals import coloured, lagged
 
@@ -27,7 +27,9 @@ def pump(rows=1500):
 def test_regimes_and_relations_are_told_in_the_sensors_units():
     frame = pump()
     mixture = StudentMixture(2, random_state=0).fit(frame).mixture_
-    words = " ".join(as_text(Group(list(frame), mixture, frame.to_numpy()).describe()).split())
+    words = " ".join(
+        as_text(GroupDescription(list(frame), mixture, frame.to_numpy()).describe()).split()
+    )
     running, off = re.split(r"Regime \d: ", words)[1:]
     assert running.startswith("70.0%") and "flow is high" in running and "175.0 records" in running
     assert "flow is low" in off and "flow 0 rests there" in off

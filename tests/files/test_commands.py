@@ -17,8 +17,8 @@ from click.testing import CliRunner
 
 from streamfilter import Cleaner
 from streamfilter.cli import main
-from streamfilter.files import source
-from streamfilter.files.frames import read_frame
+from streamfilter.files import input_file
+from streamfilter.files.dataframe import read_frame
 from tests.files.samples import as_csv, as_json_lines, with_line
 from tests.pipeline.formats import FORMATS, plant, read_back, rewrite
 from tests.support import wait_for
@@ -76,7 +76,7 @@ def assert_same(found, expected):
     ],
 )
 def test_any_kind_of_file_gives_what_python_gives(given, wanted, expected, save, monkeypatch):
-    monkeypatch.setattr(source, "BLOCK", 3000)
+    monkeypatch.setattr(input_file, "BLOCK", 3000)
     if given == "xlsx":
         TABLE.to_excel("in.xlsx", index=False)
     else:

@@ -13,8 +13,8 @@ import pytest
 
 from streamfilter.base.errors import UserError
 from streamfilter.config.settings.file import FileSettings
-from streamfilter.files import source
-from streamfilter.files.frames import read_frame
+from streamfilter.files import input_file
+from streamfilter.files.dataframe import read_frame
 from tests.files.samples import SENSORS, as_csv, as_json_lines, german, plant, spelled, with_line
 
 TABLE = plant(1100)  # longer than the sample from which a file's habits are learned
@@ -66,10 +66,10 @@ def assert_same(found, expected=TABLE):
     pd.testing.assert_frame_equal(found, expected, check_dtype=False, check_exact=True)
 
 
-@pytest.mark.parametrize("block", [700, source.BLOCK])
+@pytest.mark.parametrize("block", [700, input_file.BLOCK])
 @pytest.mark.parametrize("form", SAVED)
 def test_a_file_as_saved_gives_the_same_table(form, block, save, monkeypatch):
-    monkeypatch.setattr(source, "BLOCK", block)
+    monkeypatch.setattr(input_file, "BLOCK", block)
     assert_same(read_frame(save(SAVED[form], "export.txt")))
 
 
@@ -106,9 +106,9 @@ def test_twin_columns_both_stay(save):
     }
 
 
-@pytest.mark.parametrize("block", [700, source.BLOCK])
+@pytest.mark.parametrize("block", [700, input_file.BLOCK])
 def test_line_breaks_and_quotes_in_cells(block, save, monkeypatch):
-    monkeypatch.setattr(source, "BLOCK", block)
+    monkeypatch.setattr(input_file, "BLOCK", block)
     table = TABLE.assign(unit=['valve "B"\nshut, 3" pipe', "open"] * 550)
     assert_same(read_frame(save(as_csv(table))), table)
 

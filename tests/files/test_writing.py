@@ -12,11 +12,11 @@ import pytest
 from pyarrow import parquet
 
 from streamfilter.base.errors import StreamfilterError
+from streamfilter.files.atomic import atomic_write
 from streamfilter.files.formats.csv_writer import write_csv
 from streamfilter.files.formats.excel_writer import write_excel
 from streamfilter.files.formats.parquet import write_parquet
-from streamfilter.files.formats.records import RecordTable
-from streamfilter.files.whole import whole_file
+from streamfilter.files.formats.record_table import RecordTable
 
 FORMULAS = ["=1+1", "+cmd|x", "-2+3", "@SUM(A1)", "\t=1", " =1", "＝1"]
 
@@ -98,7 +98,7 @@ def test_records_lose_nothing_in_a_table():
 
 def test_a_failed_write_leaves_the_old_file_and_no_draft(save):
     path = save("old")
-    with pytest.raises(StreamfilterError, match="No space left"), whole_file(path) as file:
+    with pytest.raises(StreamfilterError, match="No space left"), atomic_write(path) as file:
         file.write(b"half")
         raise OSError(28, "No space left on device")
     assert [found.read_text() for found in path.parent.iterdir()] == ["old"]
@@ -108,7 +108,7 @@ def test_a_replaced_file_keeps_its_links_and_permissions(save):
     path = save("old")
     path.chmod(0o600)
     (link := path.with_name("latest.csv")).symlink_to(path)
-    with whole_file(link) as file:
+    with atomic_write(link) as file:
         file.write(b"new")
     assert (path.read_text(), path.stat().st_mode & 0o777, link.is_symlink()) == (
         "new",

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from streamfilter.base.verdicts import Cause, Flag
-from streamfilter.models.health import Indicators, Ledger, bad_readings, forecast
+from streamfilter.models.health import DowntimeHistory, Indicators, bad_readings, forecast
 
 
 def bursts(rng, rows, sensors):
@@ -29,12 +29,12 @@ def test_indicators_match_a_naive_count_at_any_batch_size(batch):
 
 
 def test_a_late_sensor_is_counted_from_its_arrival():
-    ledger = Ledger()
-    ledger.add(np.zeros((100, 1), bool))
-    ledger.add(np.tile([False, True], (20, 1)))
-    assert ledger.records.tolist() == [120, 20]
-    assert np.isnan(ledger.mttr[0]) and ledger.mttr[1] == 20
-    assert ledger.downtimes(30).tolist() == [[0, 0], [0, 0], [0, 0], [0, 20]]
+    history = DowntimeHistory()
+    history.add(np.zeros((100, 1), bool))
+    history.add(np.tile([False, True], (20, 1)))
+    assert history.records.tolist() == [120, 20]
+    assert np.isnan(history.mttr[0]) and history.mttr[1] == 20
+    assert history.downtimes(30).tolist() == [[0, 0], [0, 0], [0, 0], [0, 20]]
 
 
 def test_a_reading_kept_as_merely_unusual_is_not_downtime():
@@ -44,16 +44,16 @@ def test_a_reading_kept_as_merely_unusual_is_not_downtime():
 
 
 @pytest.mark.parametrize("period", [None, 20])
-def test_the_ledger_stays_small_and_close_to_the_true_periods(period):
+def test_the_history_stays_small_and_close_to_the_true_periods(period):
     bad = bursts(np.random.default_rng(1), 60_000, 2)
-    ledger = Ledger(period=period)
+    history = DowntimeHistory(period=period)
     for batch in np.array_split(bad, 47):
-        ledger.add(batch)
+        history.add(batch)
     length = period or 5000
-    history = ledger.downtimes(length)
-    exact = bad.reshape(-1, length, 2).sum(axis=1)[-len(history) :]
-    assert len(ledger._marks) <= Ledger.MARKS + 2
-    assert np.abs(history - exact).max() <= length / 100
+    periods = history.downtimes(length)
+    exact = bad.reshape(-1, length, 2).sum(axis=1)[-len(periods) :]
+    assert len(history._marks) <= DowntimeHistory.MARKS + 2
+    assert np.abs(periods - exact).max() <= length / 100
 
 
 @pytest.mark.parametrize("rate", [0.2, 1, 5])
@@ -67,13 +67,13 @@ def test_the_forecast_interval_covers(rate):
     assert 0.92 <= np.mean(covered) <= 0.985
 
 
-def test_an_open_failure_darkens_the_outlook():
+def test_an_open_failure_raises_the_forecast():
     bad = np.zeros((1200, 2), bool)
     bad[-40:, 1] = True
-    ledger = Ledger()
-    assert ledger.outlook() is None
-    ledger.add(bad)
-    outlook = ledger.outlook()
-    assert outlook.period == 100
-    assert outlook.expected.tolist() == [0, 40]
-    assert outlook.high[0] <= 2 and outlook.high[1] == 100
+    history = DowntimeHistory()
+    assert history.forecast() is None
+    history.add(bad)
+    ahead = history.forecast()
+    assert ahead.period == 100
+    assert ahead.expected.tolist() == [0, 40]
+    assert ahead.high[0] <= 2 and ahead.high[1] == 100

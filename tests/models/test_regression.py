@@ -8,7 +8,7 @@ from scipy import integrate, optimize, stats
 
 from streamfilter.base.errors import UserError
 from streamfilter.models import influence
-from streamfilter.models.bayes import Belief
+from streamfilter.models.bayes import NormalGamma
 from streamfilter.models.regression import METHODS, regress
 
 TRUTH = np.array([1.0, 2.0, -1.0])
@@ -88,7 +88,7 @@ def test_intervals_cover(method):
 def test_the_posterior_is_the_papers_in_any_batches():
     x, y = drawn(20)
     mean, root = np.array([0.5, -0.5]), np.array([[2.0, 1.0], [0.0, 3.0]])
-    posterior = Belief(mean, root, 1.0, 2.0).update(x[:7], y[:7]).update(x[7:], y[7:])
+    posterior = NormalGamma(mean, root, 1.0, 2.0).update(x[:7], y[:7]).update(x[7:], y[7:])
     precision = root.T @ root + x.T @ x
     assert posterior.root.T @ posterior.root == pytest.approx(precision)
     assert precision @ posterior.mean == pytest.approx(root.T @ root @ mean + x.T @ y)

@@ -57,10 +57,12 @@ def test_the_page_does_not_depend_on_the_chunks(tmp_path):
 
 
 def test_sensors_may_come_go_and_change_places():
-    tapes = recording.Recording(io.BytesIO())
-    tapes.add("", ["a", "b"], None, *perfect(np.array([[1.0, 2.0]])))
-    tapes.add("", ["c", "a"], None, *perfect(np.array([[3.0, 4.0]])))
-    np.testing.assert_array_equal(tapes.tapes[""].read(0, 2).raw, [[1, 2, np.nan], [4, np.nan, 3]])
+    streams = recording.Recording(io.BytesIO())
+    streams.add("", ["a", "b"], None, *perfect(np.array([[1.0, 2.0]])))
+    streams.add("", ["c", "a"], None, *perfect(np.array([[3.0, 4.0]])))
+    np.testing.assert_array_equal(
+        streams.streams[""].read(0, 2).raw, [[1, 2, np.nan], [4, np.nan, 3]]
+    )
 
 
 def test_streams_past_the_limit_are_counted(tmp_path, monkeypatch):

@@ -2,34 +2,34 @@
 
 from collections.abc import Iterator
 
-from streamfilter.analysis.document import Findings
-from streamfilter.analysis.health.account import Account, Period
+from streamfilter.analysis.document import Figures
 from streamfilter.analysis.health.flags import Flags
-from streamfilter.analysis.health.messages import MessageFlags
-from streamfilter.analysis.health.tables import table_flags
+from streamfilter.analysis.health.history import Period, SensorHistory
+from streamfilter.analysis.health.message_flags import MessageFlags
+from streamfilter.analysis.health.table_flags import table_flags
 from streamfilter.base.errors import UserError
 from streamfilter.config.settings import Settings
-from streamfilter.files.source import Source
-from streamfilter.files.tables import TableReader
+from streamfilter.files.input_file import InputFile
+from streamfilter.files.table_reader import TableReader
 
 
-def assess(path: str, settings: Settings, lasting: int, period: Period, detect: bool) -> Findings:
+def assess(path: str, settings: Settings, lasting: int, period: Period, detect: bool) -> Figures:
     """Every sensor's indicators, in records. The largest share of downtime comes first."""
-    accounts: dict[tuple[str, str | None], Account] = {}
+    histories: dict[tuple[str, str | None], SensorHistory] = {}
     for flags in _read(path, settings, detect):
-        if (key := (flags.stream, flags.tag)) not in accounts:
-            accounts[key] = Account(lasting, period, settings.file.dates)
-        accounts[key].add(flags)
-    if not accounts:
+        if (key := (flags.stream, flags.tag)) not in histories:
+            histories[key] = SensorHistory(lasting, period, settings.file.dates)
+        histories[key].add(flags)
+    if not histories:
         raise UserError("the file has no records.")
-    sensors = [row for (stream, _), each in accounts.items() for row in each.indicators(stream)]
+    sensors = [row for (stream, _), each in histories.items() for row in each.indicators(stream)]
     sensors.sort(key=lambda row: (-row["downtime"] / row["records"], -row["failures"]))
-    mixed = any(account.mixed for account in accounts.values())
+    mixed = any(history.mixed for history in histories.values())
     return {"unit": "records", "lasting": lasting, "stamps_repeat": mixed, "sensors": sensors}
 
 
 def _read(path: str, settings: Settings, detect: bool) -> Iterator[Flags]:
-    with Source(path, settings.file) as source:
+    with InputFile(path, settings.file) as source:
         if source.kind == "jsonl":
             yield from MessageFlags(source, settings, detect)
         else:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from streamfilter.analysis.document import Block, Heading
 from streamfilter.analysis.inspection.dynamics import describe_dynamics
-from streamfilter.analysis.inspection.regimes import Group
+from streamfilter.analysis.inspection.regimes import GroupDescription
 from streamfilter.base.verdicts import Role
 from streamfilter.base.words import counted, listed, require
 from streamfilter.config.settings.filter import FilterSettings
@@ -53,7 +53,7 @@ def _stream(learned: Filter, sensor: str | None) -> Iterator[Block]:
     column = {name: c for c, name in enumerate(learned.sensors)}
     wanted = [(g, *group) for g, group in enumerate(groups) if sensor in (None, *group[0])]
     for g, names, mixture in wanted[:MOST_SHOWN]:
-        group = Group(names, mixture, history[:, [column[name] for name in names]])
+        group = GroupDescription(names, mixture, history[:, [column[name] for name in names]])
         title = f"Group {g + 1} of {len(groups)}: " * (len(groups) > 1)
         yield Heading(f"{title}{counted(len(names), 'sensor')} in {counted(group.count, 'regime')}")
         yield from group.pictures(sensor)

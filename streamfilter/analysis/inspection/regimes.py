@@ -21,7 +21,7 @@ APART = 1.0  # spreads from the other regimes, to count as a trait
 MOST_NAMED, MOST_DRAWN = 3, 5
 
 
-class Group:
+class GroupDescription:
     """A mixture with the names of its sensors and their recent rows."""
 
     def __init__(self, names: Sequence[str], mixture: Mixture, rows: Floats) -> None:

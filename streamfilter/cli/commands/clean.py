@@ -54,16 +54,16 @@ def command(
     from streamfilter.cli.progress import following
     from streamfilter.cli.summary import summary
     from streamfilter.config.loading import load_settings
-    from streamfilter.files.dead_letters import DeadLetters, beside
+    from streamfilter.files.atomic import refuse_overwrite
+    from streamfilter.files.dead_letters import DeadLetters, default_path
+    from streamfilter.files.input_file import InputFile
     from streamfilter.files.job import Job
-    from streamfilter.files.source import Source
-    from streamfilter.files.whole import keep_apart
 
     settings = load_settings(config, **overrides)
-    letters = dead_letters or beside(output)
-    keep_apart([source, config, settings.model], [output, report, letters])
+    letters = dead_letters or default_path(output)
+    refuse_overwrite([source, config, settings.model], [output, report, letters])
     with ExitStack() as stack:
-        opened = stack.enter_context(Source(source, settings.file))
+        opened = stack.enter_context(InputFile(source, settings.file))
         dead = stack.enter_context(DeadLetters(letters))
         observer = None
         if report:

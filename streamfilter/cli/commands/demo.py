@@ -43,11 +43,11 @@ def command(
 
 
 def _save(path: str) -> None:
-    from streamfilter.files.whole import whole_file
+    from streamfilter.files.atomic import atomic_write
     from streamfilter.service.demo import as_csv
     from streamfilter.simulation.reactor import run_reactor
 
-    with whole_file(path) as file:
+    with atomic_write(path) as file:
         file.write(as_csv(run_reactor()))
 
 

@@ -34,13 +34,13 @@ def command(source: str, config: str | None, as_json: bool, **overrides: Any) ->
     from streamfilter.cli.progress import following
     from streamfilter.config.loading import load_settings
     from streamfilter.files.dead_letters import DeadLetters
+    from streamfilter.files.input_file import InputFile
     from streamfilter.files.job import Job
-    from streamfilter.files.source import Source
     from streamfilter.report.recording import Recording
 
     settings = load_settings(config, mode="repair", **overrides)  # also for a shadow's file
     bar = partial(track, console=Console(stderr=True), transient=True)
-    with Source(source, settings.file) as opened, TemporaryFile() as spool:
+    with InputFile(source, settings.file) as opened, TemporaryFile() as spool:
         recording = Recording(spool)
         detect = not (config or overrides["input"]["format"])
         job = Job(opened, settings, DeadLetters(None), recording.add, detect)

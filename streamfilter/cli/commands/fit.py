@@ -25,16 +25,16 @@ def command(source: str, output: str, config: str | None, **overrides: Any) -> N
     from streamfilter.cli.progress import following
     from streamfilter.cli.summary import summary
     from streamfilter.config.loading import load_settings
-    from streamfilter.files.dead_letters import DeadLetters, beside
+    from streamfilter.files.atomic import refuse_overwrite
+    from streamfilter.files.dead_letters import DeadLetters, default_path
+    from streamfilter.files.input_file import InputFile
     from streamfilter.files.job import Job
     from streamfilter.files.model_file import save_model
-    from streamfilter.files.source import Source
-    from streamfilter.files.whole import keep_apart
 
     # The service's own file will do, though it names the model to be made, and freezes it.
     settings = replace(load_settings(config, refit={"frozen": False}, **overrides), model=None)
-    keep_apart([source, config], [output, beside(output)])
-    with Source(source, settings.file) as opened, DeadLetters(beside(output)) as dead:
+    refuse_overwrite([source, config], [output, default_path(output)])
+    with InputFile(source, settings.file) as opened, DeadLetters(default_path(output)) as dead:
         job = Job(opened, settings, dead, detect=not (config or overrides["input"]["format"]))
         with following(job, "Fitting") as step:
             save_model(output, job.learn(step))

@@ -47,8 +47,8 @@ def command(
     """
     from streamfilter.analysis.document import as_json_text, as_text
     from streamfilter.analysis.health import assess
-    from streamfilter.analysis.health.account import Period
-    from streamfilter.analysis.health.words import describe
+    from streamfilter.analysis.health.description import describe
+    from streamfilter.analysis.health.history import Period
     from streamfilter.config.loading import load_settings
     from streamfilter.models.health import LASTING
 

@@ -26,14 +26,14 @@ def command(model: str, stream: str | None, sensor: str | None, report: str | No
     """
     from streamfilter.analysis.document import as_page, as_text
     from streamfilter.analysis.inspection import describe_model
+    from streamfilter.files.atomic import atomic_write, refuse_overwrite
     from streamfilter.files.model_file import load_model
-    from streamfilter.files.whole import keep_apart, whole_file
 
-    keep_apart([model], [report])
+    refuse_overwrite([model], [report])
     blocks = list(describe_model(load_model(model), stream, sensor))
     click.echo(as_text(blocks))
     if report:
-        with whole_file(report) as page:
+        with atomic_write(report) as page:
             page.write(as_page(Path(model).name, blocks).encode())
     hint = f"Wrote {report}." if report else "For plots, add --report FILE.html."
     more = "" if sensor else " For a sensor's rules through time, add --sensor NAME."

@@ -65,7 +65,7 @@ def command(source: str, as_json: bool, file: dict[str, Any], **question: Any) -
     from streamfilter.analysis.calibration import calibrate, describe
     from streamfilter.analysis.document import as_json_text, as_text
     from streamfilter.config.loading import load_settings
-    from streamfilter.files.frames import read_frame
+    from streamfilter.files.dataframe import read_frame
 
     found = calibrate(read_frame(source, load_settings(file=file).file), **question)
     click.echo(as_json_text(found) if as_json else as_text(describe(found)))

@@ -10,11 +10,11 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from streamfilter.files.sheet.grid import Chunk, Grid
+from streamfilter.files.input_file import InputFile
 from streamfilter.files.sheet.layout import SAMPLE, find_layout
-from streamfilter.files.sheet.rows import Row
 from streamfilter.files.sheet.separator import DECLARED, find_dialect
-from streamfilter.files.source import Source
+from streamfilter.files.sheet.table_builder import Chunk, TableBuilder
+from streamfilter.files.sheet.text_rows import Row
 
 NOT_TEXT = re.compile(r'[\udc80-\udcff]|\0(?![\0,;|"\s])|^\0', re.M)  # zero bytes may pad a cell
 SAMPLE_TEXT, FEWEST_ROWS = 1 << 19, 60
@@ -24,7 +24,7 @@ BLOCK_A_COLUMN, LARGEST_BLOCK = 1 << 17, 16 << 20
 class CsvReader:
     """Arrow splits a block of full, one-line records. Any other block is read row by row."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: InputFile) -> None:
         self.source, self.texts = source, source.texts
         self.text, self.line = "", 1  # what is not yet taken, and the line on which it starts
         self.dialect: dict[str, Any] = {}
@@ -32,28 +32,28 @@ class CsvReader:
 
     def __iter__(self) -> Iterator[Chunk]:
         sample = self._sample()
-        grid = Grid(find_layout(sample, self.source), self.source)
-        yield grid.of_rows(sample)
+        builder = TableBuilder(find_layout(sample, self.source), self.source)
+        yield builder.of_rows(sample)
         if self.source.block >= BLOCK_A_COLUMN:  # each block has a fixed cost for each column
-            wanted = min(grid.layout.width * BLOCK_A_COLUMN, LARGEST_BLOCK)
+            wanted = min(builder.layout.width * BLOCK_A_COLUMN, LARGEST_BLOCK)
             self.source.block = max(self.source.block, wanted)
         while True:
-            columns = self._split(grid.layout.width)
-            if columns and grid.is_plain(columns):
+            columns = self._split(builder.layout.width)
+            if columns and builder.is_plain(columns):
                 first, self.text = self.line, ""
                 self.line += len(columns[0])
-                yield grid.of_columns(columns, range(first, self.line))
+                yield builder.of_columns(columns, range(first, self.line))
             elif self.text:
-                yield grid.of_rows(self._take())
+                yield builder.of_rows(self._take())
             if not self._more():
                 break
         if self.text:
             raise self.source.problem(self.line, 'a quotation mark (") opens and never closes.')
-        if self.unended and grid.is_short(self.unended):
+        if self.unended and builder.is_short(self.unended):
             raise self.source.problem(
                 self.unended.line, "the file ends within this record: it is cut short."
             )
-        grid.finish()
+        builder.finish()
 
     def _more(self) -> bool:
         text = next(self.texts, "")
@@ -72,7 +72,7 @@ class CsvReader:
     def _sample(self) -> list[Row]:
         """The first rows, or what a live pipe has sent once that holds a record."""
         while self._more() and _line_ends(self.text) <= self._sample_size():
-            if self.source.inflow.idle:
+            if self.source.byte_reader.idle:
                 self._choose_separator()
                 rows = self._rows(SAMPLE)[0]
                 if rows[1:] and rows[-1].has_value:

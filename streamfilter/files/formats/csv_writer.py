@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from streamfilter.files.sheet.cells import casts, may_hold
+from streamfilter.files.sheet.cell_types import casts, may_hold
 from streamfilter.pipeline.tables.verdict_columns import Layout
 
 FORMULA = r"^\s*[-+=@＝＋－＠]|^[\t\r]"
@@ -32,7 +32,7 @@ def write_csv(
         kept = [name in verbatim for name in table.column_names]
         if number == 0:
             names = pa.array(table.column_names, pa.string())
-            header = _quoted(pc.if_else(kept, names, _defused(names)), separator)
+            header = _quoted(pc.if_else(kept, names, _formulas_escaped(names)), separator)
             file.write(separator.join(header.to_pylist()).encode() + b"\n")
         for batch in filter(len, table.to_batches()):
             columns = list(map(_cells, batch.columns, kept))
@@ -45,7 +45,7 @@ def _cells(column: pa.Array, verbatim: bool) -> pa.Array:
         return _cells(column.dictionary, verbatim).cast(pa.string()).take(column.indices)
     if pa.types.is_primitive(column.type):
         return column
-    return _as_text(column) if verbatim else _defused(_as_text(column))
+    return _as_text(column) if verbatim else _formulas_escaped(_as_text(column))
 
 
 def _lines(batch: pa.RecordBatch, separator: str) -> pa.Buffer:
@@ -81,7 +81,7 @@ def _as_text(column: pa.Array) -> pa.Array:
         return pa.array([c if c is None else msgspec.json.encode(c) for c in cells], pa.string())
 
 
-def _defused(column: pa.Array) -> pa.Array:
+def _formulas_escaped(column: pa.Array) -> pa.Array:
     """Put an apostrophe before text that a spreadsheet would run."""
     if not may_hold(column, b"-+=@\t\r\xef") or casts(column, pa.float64()):
         return column

@@ -11,11 +11,11 @@ from typing import Any
 import openpyxl
 
 from streamfilter.base.errors import UserError
-from streamfilter.files.sheet.cells import Exact, Look, look
-from streamfilter.files.sheet.grid import Chunk, Grid
+from streamfilter.files.input_file import InputFile
+from streamfilter.files.sheet.cell_types import CellType, Exact, cell_type
 from streamfilter.files.sheet.layout import SAMPLE, find_layout
-from streamfilter.files.sheet.rows import Row
-from streamfilter.files.source import Source
+from streamfilter.files.sheet.table_builder import Chunk, TableBuilder
+from streamfilter.files.sheet.text_rows import Row
 
 MOST_ROWS = 1_048_576
 MOST_INFLATION = 200  # real workbooks unpack to about ten times their size
@@ -32,17 +32,17 @@ DAMAGE = (
 )
 
 
-def read_excel(source: Source) -> Iterator[Chunk]:
+def read_excel(source: InputFile) -> Iterator[Chunk]:
     warnings.filterwarnings("ignore", module="openpyxl")  # of styles and add-ins that it skips
     try:
         rows = _rows(_sheet(_workbook(source), source))
         sample = list(islice(rows, SAMPLE))
         width = max((len(row.cells) for row in sample), default=0)
-        grid = Grid(find_layout(_padded(sample, width), source), source)
+        builder = TableBuilder(find_layout(_padded(sample, width), source), source)
         while sample:
-            yield grid.of_rows(_padded(sample, width))
+            yield builder.of_rows(_padded(sample, width))
             sample = list(islice(rows, SAMPLE))
-        grid.finish()
+        builder.finish()
     except UserError:
         raise
     except DAMAGE as error:
@@ -52,16 +52,16 @@ def read_excel(source: Source) -> Iterator[Chunk]:
         ) from None
 
 
-def _workbook(source: Source) -> Any:
+def _workbook(source: InputFile) -> Any:
     file = source.seekable()
     parts = zipfile.ZipFile(file).infolist()
-    packed = sum(part.compress_size for part in parts)
-    if sum(part.file_size for part in parts) > MOST_INFLATION * packed + (16 << 20):
+    compressed = sum(part.compress_size for part in parts)
+    if sum(part.file_size for part in parts) > MOST_INFLATION * compressed + (16 << 20):
         raise UserError(f"{source.name} unpacks to over {MOST_INFLATION} times its size.")
     return openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
 
 
-def _sheet(workbook: Any, source: Source) -> Any:
+def _sheet(workbook: Any, source: InputFile) -> Any:
     """The named sheet, or the only one that holds a table of numbers."""
     sheets, wanted = workbook.worksheets, source.settings.sheet
     if wanted is not None:
@@ -79,7 +79,9 @@ def _sheet(workbook: Any, source: Source) -> Any:
 
 
 def _holds_numbers(sheet: Any) -> bool:
-    return sum(Look.NUMBER in map(look, row.cells) for row in islice(_rows(sheet), 100)) > 2
+    return (
+        sum(CellType.NUMBER in map(cell_type, row.cells) for row in islice(_rows(sheet), 100)) > 2
+    )
 
 
 def _rows(sheet: Any) -> Iterator[Row]:

@@ -9,17 +9,17 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from streamfilter.base.errors import UserError
-from streamfilter.files.formats.typed import Types
-from streamfilter.files.sheet.grid import Chunk
+from streamfilter.files.formats.column_types import ColumnTypes
+from streamfilter.files.input_file import InputFile
 from streamfilter.files.sheet.layout import SAMPLE
-from streamfilter.files.source import Source
+from streamfilter.files.sheet.table_builder import Chunk
 from streamfilter.pipeline.output import free_name
 
 GROUP_BYTES = 16 << 20
 INDEX = "__index_level_0__"
 
 
-def read_parquet(source: Source) -> Iterator[Chunk]:
+def read_parquet(source: InputFile) -> Iterator[Chunk]:
     try:
         file = parquet.ParquetFile(source.seekable(), buffer_size=1 << 16, pre_buffer=False)
         schema = file.schema_arrow
@@ -49,7 +49,7 @@ def _index_first(table: pa.Table) -> pa.Table:
 
 def write_parquet(tables: Iterable[pa.Table], file: IO[bytes], untyped: Collection[str]) -> None:
     """The types of the `untyped` columns are known only at the end, so the tables wait on disk."""
-    types, tables = Types(), iter(tables)
+    types, tables = ColumnTypes(), iter(tables)
     first = next(tables)
     with tempfile.TemporaryFile() as spool:
         with pa.ipc.new_stream(spool, first.schema) as stream:

@@ -1,17 +1,17 @@
-"""Tell the header from titles above it and from units below. `looks` are the records' own."""
+"""Tell the header from titles above it and from units below. `types` are the records' own."""
 
 from collections.abc import Callable, Sequence
 
-from streamfilter.files.sheet.cells import VALUES, Look, look
-from streamfilter.files.sheet.rows import Row, usual_width
+from streamfilter.files.sheet.cell_types import VALUES, CellType, cell_type
+from streamfilter.files.sheet.text_rows import Row, usual_width
 from streamfilter.pipeline.tags.grades import WORDS, Grade
 
 
-def find_header(rows: list[Row], body: Sequence[Row], looks: list[Look]) -> Row | None:
+def find_header(rows: list[Row], body: Sequence[Row], types: list[CellType]) -> Row | None:
     """The first of the full rows of names that stand together above the first record."""
     width, whole = usual_width(body), body[:-1] or body  # the last row may be cut short
     shortest = min(width, *(len(row.cells) for row in whole))
-    first = next((i for i, row in enumerate(rows) if is_record(row, looks, shortest)), None)
+    first = next((i for i, row in enumerate(rows) if is_record(row, types, shortest)), None)
     if first is None:
         return max(rows, key=_fullness)
     used = len({i for row in whole for i in row.filled})
@@ -29,23 +29,23 @@ def find_header(rows: list[Row], body: Sequence[Row], looks: list[Look]) -> Row 
     return _preferring(full, lambda row: _fullness(row) >= used or not row.cells[0])[0]
 
 
-def is_record(row: Row, looks: list[Look], fewest: int = 1) -> bool:
-    pairs = [(look(row.cells[i]), looks[i]) for i in row.filled]
-    opens_with_name = pairs[0][0] is Look.TEXT and pairs[0][1] is not Look.TEXT
+def is_record(row: Row, types: list[CellType], fewest: int = 1) -> bool:
+    pairs = [(cell_type(row.cells[i]), types[i]) for i in row.filled]
+    opens_with_name = pairs[0][0] is CellType.TEXT and pairs[0][1] is not CellType.TEXT
     agrees = any(seen is usual and seen in VALUES for seen, usual in pairs)
     return agrees and len(row.cells) >= fewest and not opens_with_name and not row.is_comment
 
 
-def is_units(row: Row, looks: list[Look]) -> bool:
+def is_units(row: Row, types: list[CellType]) -> bool:
     """Words over columns of values, with no time stamp. A unit may be `1`."""
-    pairs = [(look(row.cells[i]), looks[i]) for i in row.filled if row.cells[i].strip() != "1"]
-    over_values = [row.cells[i] for i in row.filled if looks[i] in VALUES]
+    pairs = [(cell_type(row.cells[i]), types[i]) for i in row.filled if row.cells[i].strip() != "1"]
+    over_values = [row.cells[i] for i in row.filled if types[i] in VALUES]
     one_word = len(over_values) > 1 and len(set(over_values)) == 1 and len(over_values[0]) > 5
     failing = one_word or any(cell.lower().startswith(WORDS[Grade.BAD]) for cell in over_values)
     return (
         all(seen not in VALUES for seen, _ in pairs)
-        and any(seen is Look.TEXT and usual in VALUES for seen, usual in pairs)
-        and not (failing and Look.STAMP not in looks)  # "Bad", or "Shutdown" from every sensor
+        and any(seen is CellType.TEXT and usual in VALUES for seen, usual in pairs)
+        and not (failing and CellType.STAMP not in types)  # "Bad", or "Shutdown" from every sensor
     )
 
 
@@ -69,10 +69,12 @@ def _is_bracketed(row: Row) -> bool:
 
 def _names_by_number(row: Row, body: Sequence[Row]) -> bool:
     """Sensors may be named 0, 1, 2, or by whole numbers above fractions."""
-    names = [row.cells[i].strip() for i in row.filled if look(row.cells[i]) is not Look.TEXT]
+    names = [
+        row.cells[i].strip() for i in row.filled if cell_type(row.cells[i]) is not CellType.TEXT
+    ]
     if len(names) < 2 or len(set(names)) < len(names) or not all(map(str.isdecimal, names)):
         return False
     counted = names == [str(i) for i in range(len(names))]
-    cells = [cell for other in body for cell in other.cells if look(cell) is Look.NUMBER]
+    cells = [cell for other in body for cell in other.cells if cell_type(cell) is CellType.NUMBER]
     fractions = sum(not cell.strip(" -").isdecimal() for cell in cells)
     return counted or fractions > 0.9 * len(cells)

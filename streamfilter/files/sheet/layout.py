@@ -4,31 +4,31 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from streamfilter.base.errors import UserError
-from streamfilter.files.sheet.cells import Look, is_padding
+from streamfilter.files.input_file import InputFile
+from streamfilter.files.sheet.cell_types import CellType, is_padding
 from streamfilter.files.sheet.header import find_header, is_record, is_units
-from streamfilter.files.sheet.rows import BODY, Row, body_of, usual_look, usual_width
-from streamfilter.files.source import Source
+from streamfilter.files.sheet.text_rows import BODY, Row, body_of, usual_type, usual_width
 
 SAMPLE = 1000  # rows from which a file's habits are learned
 MOST_COLUMNS = 50_000
 MOST_UNIT_ROWS = 3
 
 
-class Layout(NamedTuple):
+class SheetLayout(NamedTuple):
     names: dict[int, str]  # by position; columns with neither a name nor a value are left out
     header: list[str]  # as typed, to know it when it comes again
     width: int  # cells in a usual line
     start: int  # the first line that may hold a record
-    looks: list[Look]  # what most cells look like, by position
+    types: list[CellType]  # what most cells look like, by position
 
     @property
     def is_labelled(self) -> bool:
         """Whether a record says what it is. If not, its place in the file is its time."""
         timed = any("time" in name.lower() for name in self.names.values())
-        return timed or any(self.looks[i] in (Look.STAMP, Look.TEXT) for i in self.names)
+        return timed or any(self.types[i] in (CellType.STAMP, CellType.TEXT) for i in self.names)
 
 
-def find_layout(sample: Sequence[Row], source: Source) -> Layout:
+def find_layout(sample: Sequence[Row], source: InputFile) -> SheetLayout:
     rows = [row for row in sample if not all(map(is_padding, row.cells))]
     if not rows:
         raise UserError(f"{source.name} is empty.")
@@ -36,36 +36,36 @@ def find_layout(sample: Sequence[Row], source: Source) -> Layout:
     if widest > MOST_COLUMNS:
         raise UserError(f"{source.name} has over {MOST_COLUMNS:,} columns. Split it.")
     body = body_of(rows)
-    looks = [usual_look(body, i) for i in range(widest + 1)]
-    header = _header(rows, body, looks, source)
+    types = [usual_type(body, i) for i in range(widest + 1)]
+    header = _header(rows, body, types, source)
     below = [row for row in rows if row.line > header.line]
     start = header.line + 1
-    while below[1:] and start <= header.line + MOST_UNIT_ROWS and is_units(below[0], looks):
+    while below[1:] and start <= header.line + MOST_UNIT_ROWS and is_units(below[0], types):
         source.notes["units"] = f"Units or notes are left out, down to line {below[0].line}."
         start = below.pop(0).line + 1
     titles = [cell.strip() for cell in header.cells]
     titles[0] = titles[0].removeprefix("# ").strip()
-    if _has_row_names(titles, below[:BODY], looks):
+    if _has_row_names(titles, below[:BODY], types):
         titles.insert(0, "")
         source.notes["row names"] = (
             "Each row has one cell more than the header, so its first is taken for a row name, as "
             "from R. If a name is lacking elsewhere, add it."
         )
-    names = _distinct(_names(titles, below, looks), set(titles), source)
-    return Layout(names, list(header.cells), usual_width(body), start, looks)
+    names = _distinct(_names(titles, below, types), set(titles), source)
+    return SheetLayout(names, list(header.cells), usual_width(body), start, types)
 
 
-def _header(rows: list[Row], body: Sequence[Row], looks: list[Look], source: Source) -> Row:
+def _header(rows: list[Row], body: Sequence[Row], types: list[CellType], source: InputFile) -> Row:
     """A table without one gets an empty header, just above its first record."""
     line = source.settings.header_line
     if line is None:
-        header = find_header(rows, body, looks)
+        header = find_header(rows, body, types)
     else:
         header = next((row for row in rows if row.line == line), None)
         if line and header is None:
             raise source.problem(line, "--header-line names this line, but it is empty.")
     if header is None:
-        first = next((row for row in rows if is_record(row, looks)), rows[0])
+        first = next((row for row in rows if is_record(row, types)), rows[0])
         source.notes["header"] = (
             f"Line {first.line} is a record, so the columns are numbered. "
             "--header-line N names a header."
@@ -76,16 +76,16 @@ def _header(rows: list[Row], body: Sequence[Row], looks: list[Look], source: Sou
     return header
 
 
-def _has_row_names(titles: list[str], rows: Sequence[Row], looks: list[Look]) -> bool:
+def _has_row_names(titles: list[str], rows: Sequence[Row], types: list[CellType]) -> bool:
     """R leaves the column of row names out of the header."""
     if not rows or any(len(row.cells) != len(titles) + 1 for row in rows):
         return False
     firsts = {row.cells[0] for row in rows}
-    numbered = all(map(str.isdecimal, firsts)) or looks[:2] == [Look.TEXT, Look.STAMP]
-    return numbered and len(firsts) == len(rows) and looks[len(titles)] is not Look.EMPTY
+    numbered = all(map(str.isdecimal, firsts)) or types[:2] == [CellType.TEXT, CellType.STAMP]
+    return numbered and len(firsts) == len(rows) and types[len(titles)] is not CellType.EMPTY
 
 
-def _names(titles: list[str], rows: Sequence[Row], looks: list[Look]) -> dict[int, str]:
+def _names(titles: list[str], rows: Sequence[Row], types: list[CellType]) -> dict[int, str]:
     names = {}
     for i, title in enumerate(titles):
         if not is_padding(title):
@@ -93,7 +93,7 @@ def _names(titles: list[str], rows: Sequence[Row], looks: list[Look]) -> dict[in
         elif any(i < len(row.cells) and not is_padding(row.cells[i]) for row in rows):
             counts = i == 0 and _counts([row.cells[0] for row in rows[:5]])
             names[i] = (
-                "time" if looks[i] is Look.STAMP else "index" if counts else f"column_{i + 1}"
+                "time" if types[i] is CellType.STAMP else "index" if counts else f"column_{i + 1}"
             )
     return names
 
@@ -102,7 +102,7 @@ def _counts(cells: list[str]) -> bool:
     return all(cell == str(n) for n, cell in enumerate(cells, int(cells[0] == "1")))
 
 
-def _distinct(names: dict[int, str], typed: set[str], source: Source) -> dict[int, str]:
+def _distinct(names: dict[int, str], typed: set[str], source: InputFile) -> dict[int, str]:
     """The second `flow` is `flow_2`, unless the file has a column of that name."""
     taken: dict[str, int] = {}  # the last number that each name was given
     for i, title in names.items():

@@ -6,9 +6,9 @@ from statistics import mode
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamfilter.files.sheet.cells import ADDRESS, may_hold
-from streamfilter.files.sheet.grid import Chunk
-from streamfilter.files.source import Source
+from streamfilter.files.input_file import InputFile
+from streamfilter.files.sheet.cell_types import ADDRESS, may_hold
+from streamfilter.files.sheet.table_builder import Chunk
 
 SPACES = "'’ \xa0\u202f"
 ODD_BYTES = b",' \t(\xc2\xe2\xef"  # one is in every spelling but the plain one, and `3-`
@@ -30,10 +30,10 @@ def is_number(column: pa.Array) -> pa.Array:
     return pc.and_not(spelled, pc.match_substring_regex(column, ADDRESS))
 
 
-class Numbers:
+class NumberFormat:
     """Learns the decimal mark from the first cells that can be read in one way only."""
 
-    def __init__(self, source: Source, columns: Collection[str]) -> None:
+    def __init__(self, source: InputFile, columns: Collection[str]) -> None:
         self.source, self.columns = source, columns
         self.decimal: str | None = source.settings.decimal
         self.own: dict[str, str] = {}  # columns that differ from the rest of the file
@@ -51,7 +51,7 @@ class Numbers:
         return pa.table(columns)
 
     def _learn(self, columns: dict[str, pa.Array], lines: Sequence[int]) -> None:
-        votes, doubts = {}, []
+        votes, ambiguous = {}, []
         between_commas = self.source.kind == "csv" and self.source.separator == ","
         for name, column in columns.items():
             if not may_hold(column, b".,"):
@@ -63,22 +63,22 @@ class Numbers:
             lead = pc.and_not(point, comma).true_count - pc.and_not(comma, point).true_count
             if lead:
                 votes[name] = "point" if lead > 0 else "comma"
-            elif (row := self._first_doubt(column, pc.and_(point, comma))) >= 0:
-                doubts.append((row, column[row].as_py()))
+            elif (row := self._first_ambiguous(column, pc.and_(point, comma))) >= 0:
+                ambiguous.append((row, column[row].as_py()))
         if votes:
             self.decimal = mode(sorted(votes.values(), reverse=True))  # a tie goes to the point
             self.own = {} if self.source.separator == "," else votes
             if "comma" in (self.decimal, *self.own.values()):
                 self.source.notes["decimal"] = "Decimal commas are written as points."
-        elif doubts:
-            row, cell = min(doubts)
+        elif ambiguous:
+            row, cell = min(ambiguous)
             raise self.source.problem(
                 lines[row],
                 f"{cell.strip()!r} may be a fraction or may be in the thousands. Name the decimal "
                 "mark: --decimal point or --decimal comma.",
             )
 
-    def _first_doubt(self, column: pa.Array, either: pa.Array) -> int:
+    def _first_ambiguous(self, column: pa.Array, either: pa.Array) -> int:
         """The first `1,234`, or `1.234` among numbers like `987` between semicolons. Else -1."""
         hundreds = pc.match_substring_regex(column, r"^-?\d{3}$").true_count
         marks = r",|^-?\d\." if hundreds and self.source.separator == ";" else ","

@@ -7,8 +7,8 @@ from itertools import islice
 from typing import Any
 
 from streamfilter.config.settings.file import SEPARATORS
-from streamfilter.files.sheet.cells import VALUES, look
-from streamfilter.files.sheet.rows import Row, body_of, usual_width
+from streamfilter.files.sheet.cell_types import VALUES, cell_type
+from streamfilter.files.sheet.text_rows import Row, body_of, usual_width
 
 DECLARED = re.compile(r'"?sep=(.)"?[ ,;\t]*(?=[\r\n])', re.IGNORECASE)  # Excel's first line
 ONE_COLUMN = re.compile(r"[^\d,;|\t][^,;|\t\n]*(\n+-?\d+(,\d+)?)+\n*")  # with decimal commas
@@ -45,10 +45,10 @@ def _fitness(lines: list[str], separator: str) -> tuple[bool, bool, float]:
     if usual_width(body) == 1:
         return False, False, float(separator == ";")
     named = any(
-        len(row.filled) > 1 and look(row.cells[row.filled[0]]) not in VALUES for row in rows
+        len(row.filled) > 1 and cell_type(row.cells[row.filled[0]]) not in VALUES for row in rows
     )
-    headless = look(rows[0].cells[0]) in VALUES or rows[0].filled[0] > 0
-    values = [look(row.cells[i]) in VALUES for row in body for i in row.filled]
+    headless = cell_type(rows[0].cells[0]) in VALUES or rows[0].filled[0] > 0
+    values = [cell_type(row.cells[i]) in VALUES for row in body for i in row.filled]
     share = round(sum(values) / len(values), 1)
     table = named or headless
     return table, table and separator != " ", (separator != " ") + share * (1 + (separator != ","))

@@ -15,13 +15,13 @@ function interleave(planes) {
 }
 
 const report = await (await inflate("content")).json();
-const shelf = interleave(new Uint8Array(await (await inflate("numbers")).arrayBuffer()));
+const packed = interleave(new Uint8Array(await (await inflate("numbers")).arrayBuffer()));
 const streams = new Map(report.streams.map((stream) => [stream.id, stream]));
 
 /** Bucket i holds the rows from `edges[i]` up to `edges[i + 1]`. */
-function unshelve({ at, buckets }, names) {
+function unpack({ at, buckets }, names) {
   const [widths, ...series] = ["widths", ...names].map((_, i) =>
-    Float64Array.from(shelf.subarray(at + i * buckets, at + (i + 1) * buckets)),
+    Float64Array.from(packed.subarray(at + i * buckets, at + (i + 1) * buckets)),
   );
   const edges = new Float64Array(buckets + 1);
   widths.forEach((width, i) => (edges[i + 1] = edges[i] + width));
@@ -29,12 +29,12 @@ function unshelve({ at, buckets }, names) {
 }
 
 function timelineOf(stream) {
-  return (stream.unpacked ??= unshelve(stream.timeline, TIMELINE));
+  return (stream.unpacked ??= unpack(stream.timeline, TIMELINE));
 }
 
 function traceOf(sensor) {
   if (sensor.unpacked) return sensor.unpacked;
-  const trace = unshelve(sensor.trace, TRACE);
+  const trace = unpack(sensor.trace, TRACE);
   trace.max = trace.max.map((value, i) => (isNaN(value) ? trace.min[i] : value));
   trace.rawMax = trace.rawMax.map((value, i) => (isNaN(value) ? trace.rawMin[i] : value));
   for (const name of TRACE.slice(0, 6)) trace[name] = trace[name].map((v) => v + sensor.trace.origin);

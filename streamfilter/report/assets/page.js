@@ -157,7 +157,7 @@ function listHealth() {
       meter(sensor),
       causesOf(sensor),
       ...[sensor.downtime, sensor.incidents, sensor.failures, sensor.mttr, sensor.mtbf].map((n) => (n === null ? "–" : whole(n))),
-      sensor.outlook && sensor.downtime ? ahead(sensor.outlook) : "–",
+      sensor.forecast && sensor.downtime ? ahead(sensor.forecast) : "–",
       sensor.down_for ? element("b", {}, `bad for ${whole(sensor.down_for)}`) : "good",
     ];
     const onclick = () => reveal(streams.get(sensor.stream), [sensor.column]);

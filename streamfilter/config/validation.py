@@ -16,7 +16,7 @@ from typing import Any
 import msgspec
 from msgspec import inspect as types
 
-from streamfilter.config.document import REPORTED, Document, Key, Scalar
+from streamfilter.config.yaml_file import REPORTED, Document, Key, Scalar
 
 TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 NUMBER = re.compile(r"[-+]?(0|[1-9][\d_]*)?(\.\d*)?([eE][-+]?\d+)?")
@@ -25,14 +25,14 @@ SECTIONS = (types.StructType, types.DictType)
 describe = cache(types.type_info)
 
 
-def check(document: Document, kind: type) -> Any:
+def validate(document: Document, kind: type) -> Any:
     """An instance of `kind`, of use only if the document has gained no problems."""
-    return _Walk(document, describe(kind)).value(document.content, describe(kind), ())
+    return _Validator(document, describe(kind)).value(document.content, describe(kind), ())
 
 
-class _Walk:
+class _Validator:
     def __init__(self, document: Document, root: types.Type) -> None:
-        self.complain, self.lines, self.root = document.complain, document.lines, root
+        self.add_problem, self.lines, self.root = document.add_problem, document.lines, root
 
     def value(self, given: Any, kind: types.Type, key: Key) -> Any:
         if given is REPORTED:
@@ -62,7 +62,7 @@ class _Walk:
                     return self.items([] if given is None else [given], option, key, lone=True)
                 if isinstance(option, SECTIONS) and given is None:
                     return self.value({}, option, key)
-        return self.complain(key, _mismatch(given, options))
+        return self.add_problem(key, _mismatch(given, options))
 
     def items(self, given: Any, kind: types.VarTupleType, key: Key, lone: bool = False) -> Any:
         items = tuple(
@@ -87,17 +87,17 @@ class _Walk:
             if field.required and field.name not in values:
                 values[field.name] = REPORTED
                 if name not in meant:
-                    self.complain(key, f"`{name}` is missing. Add it: {_wanted(field.type)}.")
+                    self.add_problem(key, f"`{name}` is missing. Add it: {_wanted(field.type)}.")
         failed = {name for name, value in values.items() if value is REPORTED}
         if any(field.required and field.name in failed for field in kind.fields):
             return REPORTED
         try:
             section = kind.cls(**{name: values[name] for name in values.keys() - failed})
         except (ValueError, TypeError) as error:
-            return self.complain(key, str(error))
+            return self.add_problem(key, str(error))
         for name, problem in _cross_checks(section):
             if failed.isdisjoint(re.findall(r"\w+", f"{name} {problem}")):  # else a mere echo
-                self.complain((*key, *name.split(".")), problem)
+                self.add_problem((*key, *name.split(".")), problem)
         return REPORTED if failed else section
 
     def unknown(self, name: str, known: list[str], key: Key) -> str | None:
@@ -113,7 +113,7 @@ class _Walk:
             cure = f"`{homes[0][-1]}` belongs {' or '.join(places)}: check the indentation."
         else:
             cure = f"Remove it, or choose from {', '.join(known)}."
-        self.complain((*key, shown), f"no such key. {cure}", self.lines.get((*key, name)))
+        self.add_problem((*key, shown), f"no such key. {cure}", self.lines.get((*key, name)))
         return close[0] if close else None
 
 

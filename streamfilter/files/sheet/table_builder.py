@@ -6,10 +6,10 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamfilter.files.sheet.cells import VALUES, Exact, Look, look
-from streamfilter.files.sheet.layout import Layout
-from streamfilter.files.sheet.rows import Row
-from streamfilter.files.source import Source
+from streamfilter.files.input_file import InputFile
+from streamfilter.files.sheet.cell_types import VALUES, CellType, Exact, cell_type
+from streamfilter.files.sheet.layout import SheetLayout
+from streamfilter.files.sheet.text_rows import Row
 
 LONGEST_FOOTER = 100
 TOTALS = {"total", "totals", "sum", "average", "mean", "avg", "min", "max", "count"}
@@ -21,8 +21,8 @@ class Chunk(NamedTuple):
     written: pa.Table | None = None  # the table without its Exact cells, if it may have any
 
 
-class Grid:
-    def __init__(self, layout: Layout, source: Source) -> None:
+class TableBuilder:
+    def __init__(self, layout: SheetLayout, source: InputFile) -> None:
         self.layout, self.source = layout, source
         self.names = list(layout.names.values())
         self.lead = min(layout.names, default=0)
@@ -37,7 +37,7 @@ class Grid:
             return False
         if any(c.null_count < len(c) for i, c in enumerate(columns) if i not in names):
             return False
-        valued = [columns[i] for i in names if self.layout.looks[i] in VALUES][:3] or [lead]
+        valued = [columns[i] for i in names if self.layout.types[i] in VALUES][:3] or [lead]
         odd = pc.invert(pc.match_substring_regex(valued[0], r"^[-+ ]*\d").fill_null(False))
         odd = pc.or_(odd, pc.starts_with(lead, "#").fill_null(False))
         odd = pc.or_(
@@ -46,10 +46,10 @@ class Grid:
         if odd.true_count > len(lead) // 4 + 10:
             return False
         cells = zip(*(column.filter(odd).to_pylist() for column in columns), strict=True)
-        return all(self._sort(Row(0, [c or "" for c in row])) == "record" for row in cells)
+        return all(self._classify(Row(0, [c or "" for c in row])) == "record" for row in cells)
 
     def is_short(self, row: Row) -> bool:
-        return len(row.cells) <= max(self.layout.names) and self._sort(row) == "record"
+        return len(row.cells) <= max(self.layout.names) and self._classify(row) == "record"
 
     def of_columns(self, columns: Sequence[pa.Array], lines: Sequence[int]) -> Chunk:
         return Chunk(pa.table([columns[i] for i in self.layout.names], self.names), lines)
@@ -71,23 +71,23 @@ class Grid:
             line = self.footer[0].line
             self.source.notes["footer"] = f"Line {line} starts a footer, which is left out."
 
-    def _sort(self, row: Row) -> str:
-        cells, looks = row.cells, self.layout.looks
-        lead = look(cells[self.lead]) if self.lead < len(cells) else Look.EMPTY
-        if list(cells) == self.layout.header and lead is Look.TEXT:
+    def _classify(self, row: Row) -> str:
+        cells, types = row.cells, self.layout.types
+        lead = cell_type(cells[self.lead]) if self.lead < len(cells) else CellType.EMPTY
+        if list(cells) == self.layout.header and lead is CellType.TEXT:
             return "header"
         if lead in VALUES:
             return "record"
         filled = row.filled
         if not filled:
             return "empty"
-        if row.is_comment and (looks[0] is not Look.TEXT or len(filled) == 1):
+        if row.is_comment and (types[0] is not CellType.TEXT or len(filled) == 1):
             return "comment"
-        if lead is Look.TEXT and looks[self.lead] is Look.STAMP:
+        if lead is CellType.TEXT and types[self.lead] is CellType.STAMP:
             summed = cells[self.lead].strip(" :").lower() in TOTALS
-            if summed or all(look(cell) is not Look.NUMBER for cell in cells):
+            if summed or all(cell_type(cell) is not CellType.NUMBER for cell in cells):
                 return "words"
-        alone = lead is Look.TEXT and len(cells) == 1 and len(self.names) > 1
+        alone = lead is CellType.TEXT and len(cells) == 1 and len(self.names) > 1
         return "words" if alone else "record"
 
     def _records(self, rows: Sequence[Row]) -> Iterator[Row]:
@@ -95,21 +95,21 @@ class Grid:
         for row in rows:
             if row.line < self.layout.start:
                 continue
-            sort = self._sort(row)
-            if self.footer and (sort == "record" or len(self.footer) > LONGEST_FOOTER):
+            kind = self._classify(row)
+            if self.footer and (kind == "record" or len(self.footer) > LONGEST_FOOTER):
                 line, cells = self.footer[0]
                 text = " ".join(cells).strip()
                 raise self.source.problem(
                     line, f"{text!r:.60} is not a record of this table. Remove or mend it."
                 )
-            if sort == "words":
+            if kind == "words":
                 self.footer.append(row)
-            elif sort == "empty":
+            elif kind == "empty":
                 if not self.labelled and max(len(row.cells), 1) >= width:
                     self.gaps.append(row.line)
-            elif sort != "record":
+            elif kind != "record":
                 notes.setdefault(
-                    sort, f"A {sort} among the records is left out, first on line {row.line}."
+                    kind, f"A {kind} among the records is left out, first on line {row.line}."
                 )
             else:
                 yield from (Row(line, [""] * width) for line in self.gaps)

@@ -12,8 +12,8 @@ from streamfilter.analysis.health.flags import NOT_CLEANED, STAMPS, Flags
 from streamfilter.base.errors import UserError
 from streamfilter.config.settings import Settings
 from streamfilter.config.settings.input import ONE_STREAM
-from streamfilter.files.messages import open_messages
-from streamfilter.files.source import Source
+from streamfilter.files.input_file import InputFile
+from streamfilter.files.message_reader import open_messages
 from streamfilter.pipeline.cells import label, number
 from streamfilter.pipeline.documents import Unreadable, read
 from streamfilter.pipeline.editing import dig
@@ -28,7 +28,7 @@ Found = dict[str, Any]  # a record's `quality.sensors`
 class MessageFlags:
     """A record lists only its flagged sensors. The others are its fields that hold numbers."""
 
-    def __init__(self, source: Source, settings: Settings, detect: bool) -> None:
+    def __init__(self, source: InputFile, settings: Settings, detect: bool) -> None:
         """With `detect`, the messages' format is recognised as `clean` recognises it."""
         self.source = source
         self.settings, self.batches = open_messages(source, settings, detect)

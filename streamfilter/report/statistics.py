@@ -6,8 +6,8 @@ import numpy as np
 
 from streamfilter.base.arrays import Floats, Ints, Mask
 from streamfilter.base.verdicts import Cause, Flag, Status
-from streamfilter.models.health import Indicators, Ledger, Outlook, bad_readings
-from streamfilter.report.recording import Block, Recording, Tape
+from streamfilter.models.health import DowntimeHistory, Forecast, Indicators, bad_readings
+from streamfilter.report.recording import RecordedRows, Recording, StreamRecording
 from streamfilter.report.runs import RunFinder
 
 BRIDGE = 10  # calm rows that do not end an event
@@ -16,24 +16,24 @@ MAX_REGIMES = 12
 MAX_TRAITS = 4  # the sensors named as setting a regime apart
 
 
-class StreamSurvey:
+class StreamStatistics:
     """What is known of one stream. Arrays have an entry for each sensor."""
 
-    def __init__(self, tape: Tape) -> None:
-        self.tape = tape
-        self.sensors = list(tape.sensors)
+    def __init__(self, recording: StreamRecording) -> None:
+        self.recording = recording
+        self.sensors = list(recording.sensors)
         width = len(self.sensors)
         self.statuses = np.zeros(len(Status), np.int64)
         self.readings = np.zeros(width, np.int64)
         self.flags = np.zeros((width, len(Flag)), np.int64)
         self.causes = np.zeros((width, len(Cause)), np.int64)
         self.health = Indicators()
-        self.outlook: Outlook | None = None
+        self.forecast: Forecast | None = None
         self._origin = np.full(width, np.nan)  # a typical value, so that sums keep their digits
         self._moments = np.zeros((3, MAX_REGIMES + 1, width))  # count, sum and sum of squares
         self._regime_rows = np.zeros(MAX_REGIMES + 1, np.int64)  # the last is for no regime
 
-    def add(self, block: Block, bad: Mask) -> None:
+    def add(self, block: RecordedRows, bad: Mask) -> None:
         verdicts = block.verdicts
         self.statuses += np.bincount(verdicts.status, minlength=len(self.statuses))[: len(Status)]
         self.readings += (~np.isnan(block.raw) | (verdicts.flag > 0)).sum(axis=0)
@@ -52,7 +52,7 @@ class StreamSurvey:
         self._regime_rows += member.sum(axis=1).astype(np.int64)
 
     @property
-    def trouble(self) -> Floats:
+    def bad_share(self) -> Floats:
         """The share of each sensor's readings that were bad."""
         return self.health.downtime / np.maximum(self.readings, 1)
 
@@ -82,7 +82,7 @@ class StreamSurvey:
         return described
 
 
-class Survey:
+class Statistics:
     """All streams, with the heaviest incidents of each kind."""
 
     def __init__(self, recording: Recording) -> None:
@@ -90,7 +90,7 @@ class Survey:
         self.faults = RunFinder(keep=700)
         self.events = RunFinder(keep=200, bridge=BRIDGE)
         self.doubts = RunFinder(keep=100, bridge=BRIDGE)
-        self.streams = [self._scan(i, tape) for i, tape in enumerate(recording.tapes.values())]
+        self.streams = [self._scan(i, rows) for i, rows in enumerate(recording.streams.values())]
 
     def total(self, flag: Flag) -> int:
         return sum(int(stream.flags[:, flag].sum()) for stream in self.streams)
@@ -98,21 +98,21 @@ class Survey:
     def ranking(self) -> list[tuple[int, int]]:
         """Every (stream, column), the most troubled first."""
         keys = [
-            (-trouble, -suspect, s, column)
+            (-bad_share, -suspect, s, column)
             for s, stream in enumerate(self.streams)
-            for column, (trouble, suspect) in enumerate(
-                zip(stream.trouble.tolist(), stream.flags[:, Flag.SUSPECT].tolist(), strict=True)
+            for column, (bad_share, suspect) in enumerate(
+                zip(stream.bad_share.tolist(), stream.flags[:, Flag.SUSPECT].tolist(), strict=True)
             )
         ]
         return [key[2:] for key in sorted(keys)]
 
-    def _scan(self, number: int, tape: Tape) -> StreamSurvey:
-        stream, ledger = StreamSurvey(tape), Ledger()
-        for block in tape.blocks():
+    def _scan(self, number: int, recording: StreamRecording) -> StreamStatistics:
+        stream, history = StreamStatistics(recording), DowntimeHistory()
+        for block in recording.blocks():
             verdicts = block.verdicts
             bad = bad_readings(verdicts.flag, verdicts.cause)
             stream.add(block, bad)
-            ledger.add(bad)
+            history.add(bad)
             rows, columns = np.nonzero(bad)
             weights = _fault_weights(block, rows, columns)
             self.faults.add(number, block.start + rows, columns, weights, block.stop)
@@ -127,11 +127,11 @@ class Survey:
                 finder.add(number, block.start + rows, 0, 1 + np.log1p(surprise), block.stop)
         for finder in (self.faults, self.events, self.doubts):
             finder.end_stream()
-        stream.outlook = ledger.outlook() if ledger.downtime.any() else None
+        stream.forecast = history.forecast() if history.downtime.any() else None
         return stream
 
 
-def _fault_weights(block: Block, rows: Ints, columns: Ints) -> Floats:
+def _fault_weights(block: RecordedRows, rows: Ints, columns: Ints) -> Floats:
     """1 for a bad reading, and more the further it lies from its interval."""
     low, high = block.verdicts.low[rows, columns], block.verdicts.high[rows, columns]
     with np.errstate(all="ignore"):

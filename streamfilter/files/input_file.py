@@ -13,7 +13,7 @@ from typing import IO, Self
 
 from streamfilter.base.errors import UserError
 from streamfilter.config.settings.file import FileSettings
-from streamfilter.files.inflow import Inflow
+from streamfilter.files.byte_reader import ByteReader
 
 BLOCK = 1 << 20  # bytes of text that are read and cleaned at a time
 LONGEST_LINE = 64 << 20
@@ -30,7 +30,7 @@ JSON_START = re.compile(  # the first line may be broken
 KEYED = re.compile(r'(?![{[])[^\t\r\n]*\t\[?\{ *"')
 
 
-class Source:
+class InputFile:
     """`kind` is csv, jsonl, parquet or xlsx, by content. `notes` says what was assumed."""
 
     def __init__(self, path: Path | str, settings: FileSettings) -> None:
@@ -51,7 +51,7 @@ class Source:
                 raise UserError(f"cannot read {self.name}: {error.strerror}.") from None
             plain = not piped and Path(self.path).is_file()
             self.size = Path(self.path).stat().st_size if plain else None
-            self.inflow = Inflow(self._raw, self.name)
+            self.byte_reader = ByteReader(self._raw, self.name)
             self.kind = self._binary_kind() or self._text_kind()
             self._open = stack.pop_all()
         return self
@@ -61,12 +61,12 @@ class Source:
 
     def _binary_kind(self) -> str | None:
         for signature, what in UNREAD.items():
-            if self.inflow.head.startswith(signature):
+            if self.byte_reader.head.startswith(signature):
                 raise UserError(f"{self.name} is {what}.")
-        return SIGNATURES.get(self.inflow.head[:4])
+        return SIGNATURES.get(self.byte_reader.head[:4])
 
     def _text_kind(self) -> str:
-        self.encoding = self.settings.encoding or json.detect_encoding(self.inflow.head)
+        self.encoding = self.settings.encoding or json.detect_encoding(self.byte_reader.head)
         blocks, first = self._whole_lines(), ""
         while not first.strip() and (text := next(blocks, "")):
             first += text
@@ -80,9 +80,9 @@ class Source:
         """How many of `size` bytes are read."""
         return self._raw.tell() if self.size else 0
 
-    def again(self) -> "Source | None":
+    def again(self) -> "InputFile | None":
         """The same file from its start, to look ahead in. A pipe cannot be read twice."""
-        return None if self.size is None else Source(self.path, self.settings)
+        return None if self.size is None else InputFile(self.path, self.settings)
 
     def problem(self, line: int, cause: str) -> UserError:
         unit = "row" if self.kind in SIGNATURES.values() else "line"
@@ -90,12 +90,12 @@ class Source:
 
     def seekable(self) -> IO[bytes]:
         """The bytes of a Parquet or Excel file, which is read from its end."""
-        if self.size and not self.inflow.packed:
+        if self.size and not self.byte_reader.compressed:
             self._raw.seek(0)
             return self._raw
         copy = self._open.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        copy.write(self.inflow.head)
-        while data := self.inflow.gather(BLOCK):
+        copy.write(self.byte_reader.head)
+        while data := self.byte_reader.read_block(BLOCK):
             copy.write(data)
         copy.seek(0)
         return copy
@@ -103,7 +103,7 @@ class Source:
     def _whole_lines(self) -> Iterator[str]:
         """Bytes that do not decode become lone surrogates, for the reader to place and report."""
         decoder = codecs.getincrementaldecoder(self.encoding)("surrogateescape")
-        data, rest = self.inflow.head + self.inflow.gather(self.block), ""
+        data, rest = self.byte_reader.head + self.byte_reader.read_block(self.block), ""
         while True:
             try:
                 text = rest + decoder.decode(data, final=not data).removeprefix("\ufeff")
@@ -117,4 +117,4 @@ class Source:
                 yield text
             if not data:
                 return
-            data = self.inflow.gather(max(self.block, len(rest)))
+            data = self.byte_reader.read_block(max(self.block, len(rest)))

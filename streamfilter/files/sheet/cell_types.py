@@ -21,23 +21,23 @@ class Exact(str):
     """A number that a workbook holds as a number: its point is surely a decimal point."""
 
 
-class Look(Enum):
+class CellType(Enum):
     EMPTY = auto()
     NUMBER = auto()
     STAMP = auto()  # a date, a time of day or both
     TEXT = auto()
 
 
-VALUES = (Look.NUMBER, Look.STAMP)
+VALUES = (CellType.NUMBER, CellType.STAMP)
 
 
-def look(cell: str | None) -> Look:
+def cell_type(cell: str | None) -> CellType:
     cell = (cell or "").strip()
     if is_padding(cell) or (cell.lower() in BLANKS and cell != "-"):  # a dash may be a unit
-        return Look.EMPTY
+        return CellType.EMPTY
     if NUMBER.fullmatch(cell) and not re.match(ADDRESS, cell):
-        return Look.NUMBER
-    return Look.STAMP if STAMP.fullmatch(cell) else Look.TEXT
+        return CellType.NUMBER
+    return CellType.STAMP if STAMP.fullmatch(cell) else CellType.TEXT
 
 
 def is_padding(cell: str) -> bool:

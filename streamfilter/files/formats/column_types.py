@@ -5,13 +5,13 @@ from collections.abc import Iterable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamfilter.files.sheet.cells import casts
+from streamfilter.files.sheet.cell_types import casts
 
 CANDIDATES = (pa.int64(), pa.float64(), pa.bool_(), pa.timestamp("us"), pa.timestamp("us", "UTC"))
 CODE = r"^[-+]?(0[\dxX]|\d{19,}$)"  # `007` and long serial numbers would lose digits
 
 
-class Types:
+class ColumnTypes:
     """For each string column, the first type that holds every cell seen so far exactly."""
 
     def __init__(self, candidates: Iterable[pa.DataType] = CANDIDATES) -> None:

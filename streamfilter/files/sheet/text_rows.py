@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import mode
 from typing import NamedTuple
 
-from streamfilter.files.sheet.cells import VALUES, Look, is_padding, look
+from streamfilter.files.sheet.cell_types import VALUES, CellType, cell_type, is_padding
 
 BODY = 30  # the sample's last rows, which show what a record looks like
 
@@ -24,7 +24,7 @@ class Row(NamedTuple):
 
     @property
     def has_value(self) -> bool:
-        return any(look(cell) in VALUES for cell in self.cells)
+        return any(cell_type(cell) in VALUES for cell in self.cells)
 
 
 def body_of(rows: Sequence[Row]) -> Sequence[Row]:
@@ -37,7 +37,7 @@ def usual_width(rows: Sequence[Row]) -> int:
     return mode(len(row.cells) for row in rows)
 
 
-def usual_look(rows: Sequence[Row], position: int) -> Look:
-    looks = Counter(look(row.cells[position]) for row in rows if position < len(row.cells))
-    del looks[Look.EMPTY]
-    return max(looks, key=lambda seen: (looks[seen], seen in VALUES), default=Look.EMPTY)
+def usual_type(rows: Sequence[Row], position: int) -> CellType:
+    types = Counter(cell_type(row.cells[position]) for row in rows if position < len(row.cells))
+    del types[CellType.EMPTY]
+    return max(types, key=lambda seen: (types[seen], seen in VALUES), default=CellType.EMPTY)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamfilter.analysis.columns import judged_sensors, verdict_columns
+from streamfilter.analysis.added_columns import judged_sensors, verdict_columns
 from streamfilter.analysis.health.flags import NOT_CLEANED, STAMPS, Flags
 from streamfilter.base.arrays import Codes
 from streamfilter.base.errors import UserError

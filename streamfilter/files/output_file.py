@@ -9,10 +9,10 @@ from typing import IO, Any
 import pyarrow as pa
 
 from streamfilter.base.errors import UserError
+from streamfilter.files.atomic import atomic_write
 from streamfilter.files.formats.csv_writer import write_csv
 from streamfilter.files.formats.json_writer import write_json_lines
-from streamfilter.files.source import Source
-from streamfilter.files.whole import whole_file
+from streamfilter.files.input_file import InputFile
 
 KINDS = {
     ".csv": "csv",
@@ -27,7 +27,7 @@ KINDS = {
 UNWRITTEN = {".xls", ".xlsm", ".ods", ".zip", ".bz2", ".xz", ".zst", ".html", ".feather", ".avro"}
 
 
-def target_kind(path: Path | str, source: Source) -> str:
+def output_kind(path: Path | str, source: InputFile) -> str:
     """A name that says nothing, such as `-`, gets JSON Lines for messages and CSV for a table."""
     suffix = Path(str(path).lower().removesuffix(".gz")).suffix
     if suffix in UNWRITTEN:
@@ -39,17 +39,21 @@ def target_kind(path: Path | str, source: Source) -> str:
 
 
 @contextmanager
-def open_target(path: Path | str) -> Iterator[Any]:
-    with whole_file(path) as file:
+def open_output(path: Path | str) -> Iterator[Any]:
+    with atomic_write(path) as file:
         if str(path).lower().endswith(".gz"):
-            with gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0) as packed:
-                yield packed
+            with gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0) as compressed:
+                yield compressed
         else:
             yield file
 
 
 def write_tables(
-    tables: Iterable[pa.Table], kind: str, file: IO[bytes], source: Source, names: Collection[str]
+    tables: Iterable[pa.Table],
+    kind: str,
+    file: IO[bytes],
+    source: InputFile,
+    names: Collection[str],
 ) -> None:
     """`names` are the input's own columns, which come first."""
     untyped = () if source.kind == "parquet" else {*names, *(f"{name}.raw" for name in names)}

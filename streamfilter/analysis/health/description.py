@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from streamfilter.analysis.document import Block, Findings, Heading, Table
+from streamfilter.analysis.document import Block, Figures, Heading, Table
 from streamfilter.base.words import counted, percent
 from streamfilter.models.formula import figure
 from streamfilter.models.health import FEWEST_PERIODS
@@ -12,17 +12,17 @@ from streamfilter.models.health import FEWEST_PERIODS
 UNITS = {"d": 86_400.0, "h": 3600.0, "min": 60.0, "s": 1.0}
 
 
-def describe(found: Findings) -> Iterator[Block]:
+def describe(found: Figures) -> Iterator[Block]:
     sensors = found["sensors"]
     failing = sum(row["failures"] > 0 for row in sensors)
     yield Heading(f"{failing:,} of {counted(len(sensors), 'sensor')} had failures.", 3)
-    ahead = {_duration(row["forecast"]["period"], row) for row in sensors if row["forecast"]}
-    period = ahead.pop() if len(ahead) == 1 else None
+    periods = {_duration(row["forecast"]["period"], row) for row in sensors if row["forecast"]}
+    period = periods.pop() if len(periods) == 1 else None
     header = "sensor", "downtime", "share", "incidents", "failures", "MTTR", "MTBF", "mostly"
     timed = all(row["seconds_per_record"] for row in sensors)
     span = (period if timed else f"{period} records") if period else "period"
-    outlook = f"downtime in the next {span} (95%)"
-    yield Table((*header, outlook), "<>>>>>><<", [_line(row, period) for row in sensors])
+    ahead = f"downtime in the next {span} (95%)"
+    yield Table((*header, ahead), "<>>>>>><<", [_line(row, period) for row in sensors])
     yield (
         f"An incident is any run of bad readings; a failure is one of {found['lasting']} or more. "
         "MTTR is a failure's mean length, and MTBF the mean time between failures."
@@ -35,15 +35,15 @@ def describe(found: Findings) -> Iterator[Block]:
         yield "Time stamps repeat. If the file holds several streams, give --stream COLUMN."
 
 
-def _line(row: Findings, period: str | None) -> tuple[str, ...]:
-    outlook = ""
+def _line(row: Figures, period: str | None) -> tuple[str, ...]:
+    ahead = ""
     if forecast := row["forecast"]:
         length, *span = (_duration(cell, row) for cell in forecast.values())
-        outlook = "{} ({} to {})".format(*span) + ("" if period else f" of {length}")
+        ahead = "{} ({} to {})".format(*span) + ("" if period else f" of {length}")
     if row["down_for"]:
-        outlook = f"{outlook}; down now, for {_duration(row['down_for'], row)}".lstrip("; ")
+        ahead = f"{ahead}; down now, for {_duration(row['down_for'], row)}".lstrip("; ")
     if not row["ever_read"]:
-        outlook = "it never had a reading"
+        ahead = "it never had a reading"
     return (
         f"{row['stream']}: {row['sensor']}" if row["stream"] else row["sensor"],
         _duration(row["downtime"], row),
@@ -53,11 +53,11 @@ def _line(row: Findings, period: str | None) -> tuple[str, ...]:
         _duration(row["mttr"], row),
         _duration(row["mtbf"], row),
         next(iter(row["causes"]), ""),
-        outlook,
+        ahead,
     )
 
 
-def _duration(records: float, row: Findings) -> str:
+def _duration(records: float, row: Figures) -> str:
     if np.isnan(records):
         return "-"
     if not records or not row["seconds_per_record"]:

@@ -13,7 +13,7 @@ from streamfilter.base.errors import StreamfilterError, UserError
 
 
 @contextmanager
-def whole_file(path: Path | str) -> Iterator[BinaryIO]:
+def atomic_write(path: Path | str) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once the block has ended well.
 
     Standard output (`-`), a named pipe or a device cannot be replaced, and is written in place.
@@ -22,11 +22,11 @@ def whole_file(path: Path | str) -> Iterator[BinaryIO]:
         if str(path) == "-":
             yield sys.stdout.buffer
             sys.stdout.buffer.flush()
-        elif is_stream(path):
+        elif is_pipe_or_device(path):
             with _created(Path(path), path) as file:
                 yield file
         else:
-            yield from _by_way_of_a_draft(path)
+            yield from _written_then_renamed(path)
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -34,27 +34,27 @@ def whole_file(path: Path | str) -> Iterator[BinaryIO]:
         raise StreamfilterError(f"{name} was not written: {error.strerror or error}.") from None
 
 
-def is_stream(path: Path | str) -> bool:
+def is_pipe_or_device(path: Path | str) -> bool:
     """Whether this is standard output, a named pipe or a device."""
     return str(path) == "-" or (Path(path).exists() and not Path(path).is_file())
 
 
-def _by_way_of_a_draft(path: Path | str) -> Iterator[BinaryIO]:
+def _written_then_renamed(path: Path | str) -> Iterator[BinaryIO]:
     if str(path).endswith(os.sep):
         raise UserError(f"cannot write {path}: that names a folder. Add the file's name.")
-    target = Path(path).resolve()
-    draft = target.with_name(f".{secrets.token_hex(6)}.partial")
-    file = _created(draft, path)
+    output = Path(path).resolve()
+    partial = output.with_name(f".{secrets.token_hex(6)}.partial")
+    file = _created(partial, path)
     try:
         with file:
-            if target.exists():
-                shutil.copymode(target, draft)
+            if output.exists():
+                shutil.copymode(output, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        partial.replace(output)
     finally:
-        draft.unlink(missing_ok=True)
+        partial.unlink(missing_ok=True)
 
 
 def _created(path: Path, name: Path | str) -> BinaryIO:
@@ -64,7 +64,7 @@ def _created(path: Path, name: Path | str) -> BinaryIO:
         raise UserError(f"cannot write {name}: {error.strerror}.") from None
 
 
-def keep_apart(read: Iterable[str | None], written: Iterable[Path | str | None]) -> None:
+def refuse_overwrite(read: Iterable[str | None], written: Iterable[Path | str | None]) -> None:
     """Refuse to write over an input, or to write one place twice."""
     taken = {Path(path).resolve() for path in read if path and path != "-"}
     for path in filter(None, written):

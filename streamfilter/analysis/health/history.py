@@ -1,4 +1,4 @@
-"""One stream's or one tag's failures, downtime and outlook."""
+"""One stream's or one tag's failures, downtime and forecast."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamfilter.analysis.document import Findings
+from streamfilter.analysis.document import Figures
 from streamfilter.analysis.health.flags import STAMPS, Flags
 from streamfilter.base.errors import UserError
 from streamfilter.config.settings.input import seconds
-from streamfilter.models.health import Ledger, bad_readings
+from streamfilter.models.health import DowntimeHistory, bad_readings
 from streamfilter.pipeline.cells import label
 from streamfilter.pipeline.output import CAUSES
 from streamfilter.pipeline.times import Clock
@@ -33,24 +33,24 @@ class Period(NamedTuple):
         return cls(int(text)) if text.isdecimal() else cls(seconds=length)
 
 
-class Account:
-    """One stream's or one tag's ledger, with its causes and the time between its records."""
+class SensorHistory:
+    """One stream's or one tag's downtime, with its causes and the time between its records."""
 
     def __init__(self, lasting: int, period: Period, dates: str | None) -> None:
-        self.ledger, self.period = Ledger(lasting, period.records), period
+        self.downtime, self.period = DowntimeHistory(lasting, period.records), period
         self.causes = np.zeros((0, len(CAUSES)), np.int64)
         self.clock, self.times = Clock(dates), np.empty(0)
         self.sensors: Sequence[str] = ()
         self.heard: set[str] = set()
 
     def add(self, flags: Flags) -> None:
-        if self.ledger.rows < STAMPS:
+        if self.downtime.rows < STAMPS:
             self.times = np.append(self.times, self._instants(flags.stamps))
             if self.period.seconds and self.step:
-                self.ledger.period = max(round(self.period.seconds / self.step), 1)
+                self.downtime.period = max(round(self.period.seconds / self.step), 1)
         self.sensors, bad = flags.sensors, bad_readings(flags.flag, flags.cause)
         self.heard |= {*flags.sensors} - {*flags.blank}
-        self.ledger.add(bad)
+        self.downtime.add(bad)
         self.causes = np.pad(self.causes, [(0, len(self.sensors) - len(self.causes)), (0, 0)])
         np.add.at(self.causes, (bad.nonzero()[1], flags.cause[bad]), 1)
 
@@ -65,20 +65,20 @@ class Account:
         """Whether stamps repeat or go back as often as they do where streams are interleaved."""
         return len(self.times) > 9 and bool(np.mean(np.diff(self.times) <= 0) > 0.3)
 
-    def indicators(self, stream: str) -> Iterator[Findings]:
-        ledger, step = self.ledger, self.step
-        if self.period.seconds and not step and ledger.rows > 1:
+    def indicators(self, stream: str) -> Iterator[Figures]:
+        downtime, step = self.downtime, self.step
+        if self.period.seconds and not step and downtime.rows > 1:
             raise UserError("the time between records is unknown. Give --period in records.")
-        outlook = ledger.outlook()
+        ahead = downtime.forecast()
         counts = "records", "downtime", "incidents", "failures", "mttr", "mtbf", "down_for"
-        columns = {name: getattr(ledger, name).tolist() for name in counts}
+        columns = {name: getattr(downtime, name).tolist() for name in counts}
         for s, sensor in enumerate(self.sensors):
             causes = sorted(zip(self.causes[s].tolist(), CAUSES, strict=True), reverse=True)
-            forecast = outlook and {
-                "period": outlook.period,
-                "downtime": round(float(outlook.expected[s]), 1),
-                "low": int(outlook.low[s]),
-                "high": int(outlook.high[s]),
+            forecast = ahead and {
+                "period": ahead.period,
+                "downtime": round(float(ahead.expected[s]), 1),
+                "low": int(ahead.low[s]),
+                "high": int(ahead.high[s]),
             }
             yield {
                 "stream": stream,

@@ -6,8 +6,8 @@ from itertools import chain
 from msgspec.structs import replace
 
 from streamfilter.config.settings import Settings
-from streamfilter.files.formats.json_reader import Lines, read_messages
-from streamfilter.files.source import Source
+from streamfilter.files.formats.json_reader import JsonLines, read_messages
+from streamfilter.files.input_file import InputFile
 from streamfilter.pipeline.explain import suggest_format
 from streamfilter.pipeline.tags.mapping import mapping_of
 
@@ -15,8 +15,8 @@ SAMPLE = 100  # messages from which their format is told
 
 
 def open_messages(
-    source: Source, settings: Settings, detect: bool
-) -> tuple[Settings, Iterator[Lines]]:
+    source: InputFile, settings: Settings, detect: bool
+) -> tuple[Settings, Iterator[JsonLines]]:
     """With `detect`, the settings gain the format that the first messages seem to have."""
     batches = read_messages(source)
     first = next(batches)

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from streamfilter.base.arrays import Floats
 from streamfilter.base.errors import StreamfilterError, UserError
-from streamfilter.files.source import Source
-from streamfilter.files.tables import TableReader
+from streamfilter.files.input_file import InputFile
+from streamfilter.files.table_reader import TableReader
 from streamfilter.pipeline.times import Clock
 
 ROWS_A_TABLE = 10_000
@@ -34,7 +34,7 @@ def date_order(reader: TableReader, column: str) -> Any:
 
 
 def by_time(
-    tables: Iterable[pa.Table], times: Callable[[pa.Table], Floats], source: Source
+    tables: Iterable[pa.Table], times: Callable[[pa.Table], Floats], source: InputFile
 ) -> Iterator[pa.Table]:
     """The same rows in the order of their times, with the timeless last. SQLite sorts on disk."""
     with _scratch_database() as database:

@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from streamfilter.config.settings import Settings
 from streamfilter.files.formats.csv_reader import CsvReader
-from streamfilter.files.sheet.cells import Look, casts, look
-from streamfilter.files.sheet.grid import Chunk
-from streamfilter.files.sheet.numbers import Numbers, is_number
-from streamfilter.files.source import Source
+from streamfilter.files.input_file import InputFile
+from streamfilter.files.sheet.cell_types import CellType, casts, cell_type
+from streamfilter.files.sheet.numbers import NumberFormat, is_number
+from streamfilter.files.sheet.table_builder import Chunk
 from streamfilter.pipeline.fields import AFTER_TEXT, kind_by_name
 
 LOOK_AHEAD = 100_000  # rows in which a column that starts as text may turn numeric
@@ -24,21 +24,21 @@ class TableReader:
     The first chunk is the same whatever the block size, and may have no rows.
     """
 
-    def __init__(self, source: Source, settings: Settings | None = None) -> None:
+    def __init__(self, source: InputFile, settings: Settings | None = None) -> None:
         self.source, self._chunks = source, _chunks(source)
         first = next(self._chunks)
         columns = dict(zip(first.table.column_names, first.table.columns, strict=True))
-        looks = {name: _look(column) for name, column in columns.items()}
-        self.stamps = [name for name in looks if looks[name] is Look.STAMP]
+        types = {name: _column_type(column) for name, column in columns.items()}
+        self.stamps = [name for name in types if types[name] is CellType.STAMP]
         spelled = [  # a serial such as `123 456` is no number
             name
-            for name in (() if source.kind == "parquet" else looks)
+            for name in (() if source.kind == "parquet" else types)
             if kind_by_name(name, settings or Settings()) != "identifier"
         ]
-        texts = {name: columns[name] for name in spelled if looks[name] is Look.TEXT}
+        texts = {name: columns[name] for name in spelled if types[name] is CellType.TEXT}
         self.late = self._look_ahead(set(texts))  # columns that start as text, and turn numeric
-        numeric = {name for name in spelled if looks[name] in (Look.NUMBER, Look.EMPTY)}
-        self._numbers = Numbers(source, numeric | self.late)
+        numeric = {name for name in spelled if types[name] in (CellType.NUMBER, CellType.EMPTY)}
+        self._numbers = NumberFormat(source, numeric | self.late)
         self.first = self._numbers.respell(first)
         for name, column in texts.items():
             if WITH_UNIT.fullmatch(cell := column.drop_null()[0].as_py()):
@@ -72,7 +72,7 @@ class TableReader:
         return texts - set(runs)
 
 
-def _chunks(source: Source) -> Iterator[Chunk]:
+def _chunks(source: InputFile) -> Iterator[Chunk]:
     if source.kind == "parquet":
         from streamfilter.files.formats.parquet import read_parquet
 
@@ -84,10 +84,13 @@ def _chunks(source: Source) -> Iterator[Chunk]:
     return iter(CsvReader(source))
 
 
-def _look(column: pa.ChunkedArray) -> Look:
+def _column_type(column: pa.ChunkedArray) -> CellType:
     if not pa.types.is_string(column.type):
-        return Look.STAMP if pa.types.is_timestamp(column.type) else Look.NUMBER
+        return CellType.STAMP if pa.types.is_timestamp(column.type) else CellType.NUMBER
     cells = column.drop_null().combine_chunks()
     if casts(cells, pa.float64()) or is_number(cells).true_count * 2 > len(cells):
-        return Look.NUMBER
-    return mode([s for s in map(look, cells.to_pylist()) if s is not Look.EMPTY] or [Look.EMPTY])
+        return CellType.NUMBER
+    return mode(
+        [s for s in map(cell_type, cells.to_pylist()) if s is not CellType.EMPTY]
+        or [CellType.EMPTY]
+    )

@@ -36,7 +36,7 @@ class Document:
     problems: list[tuple[int, str]] = field(default_factory=list)
     values: int = 0
 
-    def complain(self, key: Key, problem: str, line: int | None = None) -> object:
+    def add_problem(self, key: Key, problem: str, line: int | None = None) -> object:
         line = line or self.lines.get(key)
         place = f"{self.path}:{line}: " if line else ""
         name = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key)
@@ -111,7 +111,9 @@ def _content(document: Document, node: yaml.Node, key: Key) -> Any:
             f"{document.path} holds over {MOST_VALUES:,} values or nests over {MOST_DEPTH} levels."
         )
     if not node.tag.startswith("tag:yaml.org,2002:") or ":python/" in node.tag:
-        return document.complain(key, "YAML tags are not read. Quote a value that starts with `!`.")
+        return document.add_problem(
+            key, "YAML tags are not read. Quote a value that starts with `!`."
+        )
     if isinstance(node, yaml.MappingNode):
         return _mapping(document, node, key)
     if isinstance(node, yaml.SequenceNode):
@@ -128,16 +130,18 @@ def _mapping(document: Document, node: yaml.MappingNode, key: Key) -> dict[str, 
     for name, value in node.value:
         line = name.start_mark.line + 1
         if not isinstance(name, yaml.ScalarNode):
-            document.complain(key, "a key must be a plain name. Quote it.", line)
+            document.add_problem(key, "a key must be a plain name. Quote it.", line)
         elif name.tag.endswith(":merge"):
             for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
                 if isinstance(source, yaml.MappingNode):
                     merged = _content(document, source, key) | merged
                 else:
-                    document.complain(key, "`<<` takes the alias of a section.", line)
+                    document.add_problem(key, "`<<` takes the alias of a section.", line)
         elif name.value in content:
             first = document.lines[*key, name.value]
-            document.complain((*key, name.value), f"already set on line {first}. Keep one.", line)
+            document.add_problem(
+                (*key, name.value), f"already set on line {first}. Keep one.", line
+            )
         else:
             document.lines[*key, name.value] = line
             content[name.value] = _content(document, value, (*key, name.value))
@@ -158,7 +162,7 @@ def _scalar(document: Document, node: yaml.ScalarNode, key: Key) -> object:
 
     text = VARIABLE.sub(fill, node.value)
     for name in unset:
-        document.complain(
+        document.add_problem(
             key,
             f"the environment variable {name} is not set. Set it, or give a default: "
             f"${{{name}:-value}}.",

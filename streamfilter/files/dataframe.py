@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 
 from streamfilter.config.settings.file import FileSettings
 from streamfilter.config.settings.input import LimitSettings
+from streamfilter.files.formats.column_types import ColumnTypes
 from streamfilter.files.formats.json_reader import read_messages
-from streamfilter.files.formats.records import RecordTable
-from streamfilter.files.formats.typed import Types
-from streamfilter.files.source import Source
-from streamfilter.files.tables import TableReader
+from streamfilter.files.formats.record_table import RecordTable
+from streamfilter.files.input_file import InputFile
+from streamfilter.files.table_reader import TableReader
 from streamfilter.pipeline.cells import BLANKS
 from streamfilter.pipeline.documents import Unreadable, read
 
@@ -24,7 +24,7 @@ def read_frame(path: Path | str, settings: FileSettings | None = None) -> pd.Dat
 
 
 def _tables(path: Path | str, settings: FileSettings | None) -> Iterator[pa.Table]:
-    with Source(path, settings or FileSettings()) as source:
+    with InputFile(path, settings or FileSettings()) as source:
         if source.kind != "jsonl":
             yield from TableReader(source)
             return
@@ -50,6 +50,6 @@ def _frame(table: pa.Table) -> pd.DataFrame:
                 column.cast(pa.float64()) if column.null_count == len(column) else column
             )
     table = pa.table(columns)
-    types = Types([pa.int64(), pa.float64(), pa.bool_()])
+    types = ColumnTypes([pa.int64(), pa.float64(), pa.bool_()])
     types.observe(table, table.column_names)
     return types.apply(table).to_pandas()

@@ -11,11 +11,11 @@ from typing import IO, Any
 from streamfilter.base.errors import UserError
 
 HEAD = 8  # bytes that tell a file's kind
-PATIENCE = 0.1  # seconds for which a pipe may fill a block
+PIPE_TIMEOUT = 0.1  # seconds for which a pipe may fill a block
 
 
-class Inflow:
-    """`head` is read at once, and `gather` gives what follows it."""
+class ByteReader:
+    """`head` is read at once, and `read_block` gives what follows it."""
 
     def __init__(self, raw: IO[bytes], name: str) -> None:
         self._raw, self._name = raw, name
@@ -23,17 +23,17 @@ class Inflow:
         self._waits = os.name == "posix" and not raw.seekable()
         self.idle = False  # a live pipe had no more to give for the latest block
         self.head = self._read(raw.read, HEAD)
-        self.packed = self.head.startswith(b"\x1f\x8b")
-        if self.packed:
+        self.compressed = self.head.startswith(b"\x1f\x8b")
+        if self.compressed:
             self._bytes = gzip.GzipFile(fileobj=_Rejoined(self.head, raw))
             self.head = self._read(self._bytes.read, HEAD)
 
-    def gather(self, size: int) -> bytes:
-        """A block, or as much of it as a live pipe gives within PATIENCE of its first byte."""
+    def read_block(self, size: int) -> bytes:
+        """A block, or as much of it as a live pipe gives within PIPE_TIMEOUT of its start."""
         if not self._waits:
             return self._read(self._bytes.read, size)
         data = bytearray(self._read(self._bytes.read1, size))
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + PIPE_TIMEOUT
         while data and len(data) < size and self._ready(deadline - time.monotonic()):
             more = self._read(self._bytes.read1, size - len(data))
             if not more:
