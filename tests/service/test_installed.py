@@ -32,10 +32,10 @@ def test_the_wheel_is_complete_and_serves_where_nothing_can_be_written(make_rig,
     command = [*READ_ONLY * bool(mounts), site / "bin" / "streamfilter"]
     rig = make_rig()
     rig.send(sent := messages(400))
+    # OPENBLAS_CORETYPE, for one, chooses the routines that decide a p-value's last digits.
+    kept = {name: v for name, v in os.environ.items() if name.startswith(("PATH", "OPENBLAS_"))}
     replica = rig.start(
-        command=command,
-        cwd="/",
-        env={"PATH": os.environ["PATH"], "PYTHONPATH": site, "HOME": os.devnull},
+        command=command, cwd="/", env=kept | {"PYTHONPATH": site, "HOME": os.devnull}
     )
     rig.drain()
     replica.stop()
