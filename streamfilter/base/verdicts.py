@@ -14,6 +14,18 @@ class Status(IntEnum):
     REPAIRED = 2
     EVENT = 3
     DOUBTFUL = 4
+    NO_DATA = 5  # every sensor is absent
+
+
+# From the least grave to the gravest, for whatever stands for several rows.
+BY_SEVERITY = (
+    Status.WARMING_UP,
+    Status.OK,
+    Status.DOUBTFUL,
+    Status.NO_DATA,
+    Status.REPAIRED,
+    Status.EVENT,
+)
 
 
 class Flag(IntEnum):

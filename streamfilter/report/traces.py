@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 
 from streamfilter.base.arrays import Floats, Ints
-from streamfilter.base.verdicts import Status
+from streamfilter.base.verdicts import BY_SEVERITY
 from streamfilter.report.incidents import Incident
 from streamfilter.report.recording import RecordedRows
 from streamfilter.report.statistics import StreamStatistics
 
 CLOSE_UP = 30  # single rows on either side of an incident's start, peak and end
 FLOAT32_MAX = 3e38
-BY_INTEREST = Status.WARMING_UP, Status.OK, Status.DOUBTFUL, Status.REPAIRED, Status.EVENT
 
 
 class Buckets:
@@ -69,14 +68,14 @@ def trace(
         for column in columns
     }
     times: list[str] = []
-    rank = np.argsort(BY_INTEREST).astype(float)
+    rank = np.argsort(BY_SEVERITY).astype(float)
     for block in stream.recording.blocks():
         timeline.add(block.start, np.array([rank[block.verdicts.status], block.verdicts.regime]))
         labelled = timeline.edges[(timeline.edges >= block.start) & (timeline.edges < block.stop)]
         times += [block.times[row] for row in (labelled - block.start).tolist()]
         for column, found in traces.items():
             found.add(block.start, _series(block, column))
-    timeline.largest[0] = np.take(BY_INTEREST, timeline.largest[0].astype(int))
+    timeline.largest[0] = np.take(BY_SEVERITY, timeline.largest[0].astype(int))
     mean, spread = stream.level()
     # 32 bits cannot hold a large value that barely moves, so such a sensor is stored from its mean.
     origins = np.where(abs(mean) > 1000 * spread, mean, 0.0)

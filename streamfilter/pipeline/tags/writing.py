@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from streamfilter.base.verdicts import BY_SEVERITY
 from streamfilter.config.settings import Settings
 from streamfilter.config.settings.input import KEY, ONE_STREAM
 from streamfilter.pipeline.editing import Added, Codec, Edits, Path, dig, put
@@ -10,7 +11,7 @@ from streamfilter.pipeline.output import Quality, free_name
 from streamfilter.pipeline.tags.grades import Grade, for_an_estimate
 from streamfilter.pipeline.tags.mapping import Mapping, Reading, find
 
-GRAVITY = {"warming_up": 0, "ok": 1, "doubtful": 2, "repaired": 3, "event": 4}
+SEVERITY = {status.name.lower(): rank for rank, status in enumerate(BY_SEVERITY)}
 
 
 class Writer:
@@ -94,7 +95,7 @@ def summary(readings: Iterable[Reading]) -> Quality:
         row: Any = reading.quality
         if row is not gravest:
             anomaly |= row["anomaly"]
-            if gravest is None or GRAVITY[row["status"]] > GRAVITY[gravest["status"]]:
+            if gravest is None or SEVERITY[row["status"]] > SEVERITY[gravest["status"]]:
                 gravest = row
         if reading.finding:
             sensors[reading.tag] = reading.finding

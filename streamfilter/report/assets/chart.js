@@ -2,7 +2,7 @@
 
 const GUTTER = 58; // left of every plot, for the value axis
 const FLAG_TONES = { suspect: "doubt", replaced: "fault", imputed: "gap", missing: "soft" };
-const STATUS_TONES = { warming_up: "soft", doubtful: "doubt", repaired: "fault", event: "event" };
+const STATUS_TONES = { warming_up: "soft", no_data: "gap", doubtful: "doubt", repaired: "fault", event: "event" };
 const REGIME_COLOURS = ["#9db8dd", "#e3c58a", "#9fceb4", "#d7a9c4", "#b9b2e3", "#c5cc8e", "#8fcbd6", "#e0ad97"];
 
 const tone = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
