@@ -75,6 +75,7 @@ class Verdicts(NamedTuple):
     cause: Codes
     low: Floats
     high: Floats
+    estimate: Floats  # what would replace a reading that is kept but thought faulty; else NaN
 
     @classmethod
     def empty(cls, rows: int, sensors: int) -> "Verdicts":
@@ -90,4 +91,5 @@ class Verdicts(NamedTuple):
             cause=np.empty(cells, np.uint8),
             low=np.empty(cells),
             high=np.empty(cells),
+            estimate=np.full(cells, np.nan),
         )

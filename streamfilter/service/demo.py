@@ -108,4 +108,5 @@ def _verdicts(records: list[dict[str, Any]]) -> Verdicts:
         cause=codes(Cause, "cause"),
         low=bound("low"),
         high=bound("high"),
+        estimate=bound("estimate"),
     )

@@ -26,6 +26,7 @@ def perfect(truth, faults=(), event=slice(0)):
         cause=cause,
         low=truth - margin,
         high=truth + margin,
+        estimate=np.full(truth.shape, np.nan),
     )
 
 
