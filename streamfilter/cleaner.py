@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from streamfilter.base.errors import UserError
+from streamfilter.codecs.editing import DictCodec
+from streamfilter.codecs.gateways.mapping import mapping_of
 from streamfilter.config.loading import load_settings
 from streamfilter.config.settings import Settings
 from streamfilter.files.model_file import load_model, save_model
-from streamfilter.pipeline.editing import Objects
-from streamfilter.pipeline.records import Records
+from streamfilter.pipeline.records import RecordPipeline
 from streamfilter.pipeline.streams import Observer
 from streamfilter.pipeline.tables import TablePipeline
-from streamfilter.pipeline.tags.mapping import mapping_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,8 +44,8 @@ class Cleaner:
         self._tables = TablePipeline(self.settings, model, observer)
         self._streams = self._tables.streams
         self._streams.counting = False
-        self._records = Records(self._streams)
-        self._codec = Objects(self.settings.output.field)
+        self._records = RecordPipeline(self._streams)
+        self._codec = DictCodec(self.settings.output.field)
         self._joins_tags = mapping_of(self.settings) is not None
 
     def clean_one(self, record: Mapping[str, Any], key: str | None = None) -> dict[str, Any]:

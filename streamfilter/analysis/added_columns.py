@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from streamfilter.pipeline.output import OF_A_ROW, OF_A_SENSOR
+from streamfilter.codecs.quality import OF_A_ROW, OF_A_SENSOR
 
 
 def judged_sensors(columns: Collection[str]) -> list[str]:

@@ -7,6 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from streamfilter.codecs.cells import BLANKS
+from streamfilter.codecs.json_codec import Unreadable, read
 from streamfilter.config.settings.file import FileSettings
 from streamfilter.config.settings.input import LimitSettings
 from streamfilter.files.formats.column_types import ColumnTypes
@@ -14,8 +16,6 @@ from streamfilter.files.formats.json_reader import read_messages
 from streamfilter.files.formats.record_table import RecordTable
 from streamfilter.files.input_file import InputFile
 from streamfilter.files.table_reader import TableReader
-from streamfilter.pipeline.cells import BLANKS
-from streamfilter.pipeline.documents import Unreadable, read
 
 
 def read_frame(path: Path | str, settings: FileSettings | None = None) -> pd.DataFrame:

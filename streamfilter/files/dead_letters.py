@@ -9,8 +9,8 @@ from typing import Any, BinaryIO
 
 import msgspec
 
+from streamfilter.codecs.cells import label
 from streamfilter.files.atomic import atomic_write, is_pipe_or_device
-from streamfilter.pipeline.cells import label
 from streamfilter.pipeline.messages import DeadLetter
 
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from streamfilter.base.errors import UserError
+from streamfilter.codecs.gateways.mapping import mapping_of
 from streamfilter.config.settings import Settings
 from streamfilter.config.settings.input import InputSettings
 from streamfilter.files.dead_letters import DeadLetters
@@ -20,14 +21,13 @@ from streamfilter.files.table_reader import TableReader
 from streamfilter.files.time_order import by_time, date_order
 from streamfilter.pipeline.fields import kind_by_name
 from streamfilter.pipeline.messages import Cleaned, MessagePipeline
-from streamfilter.pipeline.streams import Model, Observer, Streams
+from streamfilter.pipeline.streams import Observer, StoredModel, Streams
 from streamfilter.pipeline.tables import TablePipeline
 from streamfilter.pipeline.tables.headings import long_mapping
-from streamfilter.pipeline.tags.mapping import mapping_of
 
 
 class Start(NamedTuple):
-    model: Model | None
+    model: StoredModel | None
     observer: Observer | None
 
 

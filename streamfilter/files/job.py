@@ -13,7 +13,7 @@ from streamfilter.files.feeds import MessageFeed, Start, TableFeed, sensors_of
 from streamfilter.files.input_file import InputFile
 from streamfilter.files.model_file import load_model
 from streamfilter.files.output_file import open_output, output_kind
-from streamfilter.pipeline.streams import Model, Observer
+from streamfilter.pipeline.streams import Observer, StoredModel
 
 
 class Job:
@@ -51,7 +51,7 @@ class Job:
         for _ in self._batches(step):
             pass
 
-    def learn(self, step: Callable[[], None]) -> Model:
+    def learn(self, step: Callable[[], None]) -> StoredModel:
         """Read the file, and give each stream's model as it is at the end."""
         self.read(step)
         try:

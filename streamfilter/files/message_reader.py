@@ -5,11 +5,11 @@ from itertools import chain
 
 from msgspec.structs import replace
 
+from streamfilter.codecs.gateways.mapping import mapping_of
 from streamfilter.config.settings import Settings
 from streamfilter.files.formats.json_reader import JsonLines, read_messages
 from streamfilter.files.input_file import InputFile
 from streamfilter.pipeline.explain import suggest_format
-from streamfilter.pipeline.tags.mapping import mapping_of
 
 SAMPLE = 100  # messages from which their format is told
 

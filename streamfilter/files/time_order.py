@@ -10,16 +10,16 @@ import pyarrow as pa
 
 from streamfilter.base.arrays import Floats
 from streamfilter.base.errors import StreamfilterError, UserError
+from streamfilter.codecs.stamps import StampReader
 from streamfilter.files.input_file import InputFile
 from streamfilter.files.table_reader import TableReader
-from streamfilter.pipeline.times import Clock
 
 ROWS_A_TABLE = 10_000
 
 
 def date_order(reader: TableReader, column: str) -> Any:
     """Day or month first: the dates may run for twelve days before one of them shows which."""
-    clock, source = Clock(reader.source.settings.dates), reader.source
+    clock, source = StampReader(reader.source.settings.dates), reader.source
     with suppress(UserError):
         clock.settle_dates(reader.first[column].to_pylist())
         return clock.dates

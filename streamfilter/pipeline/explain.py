@@ -6,11 +6,11 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from streamfilter.base.words import printable, some
+from streamfilter.codecs.gateways.mapping import PRESETS, Reading, TagReader, mapping_of
+from streamfilter.codecs.json_codec import Unreadable, read
 from streamfilter.config.settings import Settings
 from streamfilter.config.settings.input import LimitSettings
-from streamfilter.pipeline.documents import Unreadable, read
 from streamfilter.pipeline.messages import MessagePipeline
-from streamfilter.pipeline.tags.mapping import PRESETS, Reader, Reading, mapping_of
 
 SHOWN = 12  # names in a list
 EXAMPLES = 3
@@ -31,7 +31,7 @@ def suggest_format(values: Iterable[bytes | None], keys: Iterable[bytes | None] 
         return None
     counts: Counter[str] = Counter()
     for name, mapping in PRESETS.items():
-        reader = Reader(mapping, Settings())
+        reader = TagReader(mapping, Settings())
         for key, content in messages:
             readings = reader.readings(key, content)
             timed = any(reading.time is not None for reading in readings)
@@ -55,7 +55,7 @@ def explain(
     streams, given = pipeline.streams, settings.input
     lines = [f"Read {len(values):,} messages as {given.format}."]
     if mapping := mapping_of(settings):
-        lines += _readings(Reader(mapping, settings), keys, values)
+        lines += _readings(TagReader(mapping, settings), keys, values)
         periods = pipeline.periods().values()
         lines += [f"Rows: one every {min(periods):g} s."] if periods else []
         lines += ["Silence holds a tag's value (input.on_change)."] if mapping.on_change else []
@@ -84,7 +84,7 @@ def explain(
 
 
 def _readings(
-    reader: Reader, keys: Sequence[bytes | None], values: Sequence[bytes | None]
+    reader: TagReader, keys: Sequence[bytes | None], values: Sequence[bytes | None]
 ) -> Iterator[str]:
     readings = [
         r for key, content in _contents(keys, values) for r in reader.readings(key, content)

@@ -7,14 +7,13 @@ from itertools import filterfalse
 from math import isnan
 from typing import Any
 
+from streamfilter.codecs.cells import LONGEST_NAME, is_blank, number
 from streamfilter.config.settings import Settings
 from streamfilter.config.settings.input import MOST_SENSORS
-from streamfilter.pipeline.cells import is_blank, number
 
 AFTER_TEXT = 20  # numbers in a row that make a sensor of a field that has held text
 GROWTH = 64  # after this many records have brought new sensors, a name must recur to be one
 RECURRENCES = 3
-LONGEST_NAME = 256
 CODE = re.compile(r"0\d+")  # such as 007
 
 BY_NAME = {  # matched against a name's last part, in snake case

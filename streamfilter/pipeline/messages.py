@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 from streamfilter.base import archive
 from streamfilter.base.errors import UserError
+from streamfilter.codecs.editing import JsonCodec
+from streamfilter.codecs.gateways.mapping import mapping_of
+from streamfilter.codecs.json_codec import REASONS, Unreadable, decode, read
 from streamfilter.config.settings import Settings
-from streamfilter.pipeline.documents import REASONS, Unreadable, decode, read
-from streamfilter.pipeline.editing import Bytes
 from streamfilter.pipeline.plain import FEWEST, Plain
-from streamfilter.pipeline.records import Records
+from streamfilter.pipeline.records import RecordPipeline
 from streamfilter.pipeline.stream import Stream
-from streamfilter.pipeline.streams import Model, Observer, Streams
-from streamfilter.pipeline.tags.joining import AddedTicket, Joining, Message
-from streamfilter.pipeline.tags.mapping import mapping_of
+from streamfilter.pipeline.streams import Observer, StoredModel, Streams
+from streamfilter.pipeline.tags.pipeline import AddedTicket, Message, TagPipeline
 
 __all__ = ["REASONS", "Cleaned", "DeadLetter", "MessagePipeline"]
 
@@ -50,16 +50,18 @@ class MessagePipeline:
     def __init__(
         self,
         settings: Settings,
-        model: Model | None = None,
+        model: StoredModel | None = None,
         observer: Observer | None = None,
         added_ticket: AddedTicket = lambda tags_last, rows: rows,
     ) -> None:
         self.settings = settings
         self.streams = Streams(settings, model, observer)
-        self._codec = Bytes(settings.output.field)
-        self._records = Records(self.streams)
+        self._codec = JsonCodec(settings.output.field)
+        self._records = RecordPipeline(self.streams)
         mapping = mapping_of(settings)
-        self._tags = Joining(self.streams, mapping, self._codec, added_ticket) if mapping else None
+        self._tags = (
+            TagPipeline(self.streams, mapping, self._codec, added_ticket) if mapping else None
+        )
         self.joins_tags = mapping is not None
         self._stored: set[str] = set()  # the streams in the last snapshot
 

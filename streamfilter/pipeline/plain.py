@@ -12,13 +12,13 @@ import numpy as np
 
 from streamfilter.base.arrays import Floats, Ints
 from streamfilter.base.verdicts import Verdicts
+from streamfilter.codecs.editing import encode
 from streamfilter.codecs.flat_json import scanning
 from streamfilter.codecs.flat_json.scanning import MEMBER, Scan, gather, scan
 from streamfilter.codecs.flat_json.writing import Phrases, Texts, split, write
+from streamfilter.codecs.quality import CAUSES, CODES, FIRST_CHANGE, FLAGS, STATUSES
 from streamfilter.config.settings import Settings
-from streamfilter.pipeline.editing import encode
 from streamfilter.pipeline.fields import AFTER_TEXT
-from streamfilter.pipeline.output import CAUSES, CODES, FIRST_CHANGE, FLAGS, STATUSES
 from streamfilter.pipeline.stream import Stream
 from streamfilter.pipeline.streams import Streams
 

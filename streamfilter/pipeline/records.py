@@ -6,24 +6,23 @@ from typing import Any
 import numpy as np
 
 from streamfilter.base.arrays import Floats, Mask
+from streamfilter.codecs import quality as output
+from streamfilter.codecs.cells import LONGEST_NAME, label, numbers
+from streamfilter.codecs.editing import Edits, dig, put
+from streamfilter.codecs.quality import Quality
+from streamfilter.codecs.stamps import StampReader
 from streamfilter.config.settings.input import KEY, ONE_STREAM
-from streamfilter.pipeline import output
-from streamfilter.pipeline.cells import label, numbers
-from streamfilter.pipeline.editing import Edits, dig, put
-from streamfilter.pipeline.fields import LONGEST_NAME
-from streamfilter.pipeline.output import Quality
 from streamfilter.pipeline.stream import Stream
 from streamfilter.pipeline.streams import Streams
-from streamfilter.pipeline.times import Clock
 
 Record = dict[str, Any]
 Judged = tuple[list[Quality], dict[int, Edits]]
 
 
-class Records:
+class RecordPipeline:
     def __init__(self, streams: Streams) -> None:
         self.streams, self.settings = streams, streams.settings
-        self.clock = Clock(self.settings.file.dates)
+        self.clock = StampReader(self.settings.file.dates)
 
     def stream_of(self, key: bytes | str | None, record: Record) -> str:
         field = self.settings.input.stream

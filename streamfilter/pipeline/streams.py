@@ -12,14 +12,14 @@ from streamfilter.base.arrays import Floats, Mask
 from streamfilter.base.errors import UserError
 from streamfilter.base.rows import RowBatch
 from streamfilter.base.verdicts import Cause, Flag, Role, Verdicts
+from streamfilter.codecs.cells import LONGEST_NAME
 from streamfilter.config.settings import Settings
 from streamfilter.config.settings.input import ONE_STREAM
-from streamfilter.pipeline.fields import LONGEST_NAME
 from streamfilter.pipeline.stream import Stream, excuse
 from streamfilter.pipeline.tally import Tally
 
 Observer = Callable[[str, Sequence[str], Any, Floats, Verdicts], object]
-Model = Mapping[str, bytes]  # filters' snapshots, by the name of their stream
+StoredModel = Mapping[str, bytes]  # filters' snapshots, by the name of their stream
 
 FEW_RECORDS = 10  # streams that reach their limit with no more than this are not warming up
 
@@ -28,7 +28,7 @@ class Streams:
     """Idleness is counted in records, so that neither the clock nor the batch size matters."""
 
     def __init__(
-        self, settings: Settings, model: Model | None = None, observer: Observer | None = None
+        self, settings: Settings, model: StoredModel | None = None, observer: Observer | None = None
     ) -> None:
         self.settings, self.model, self.observer = settings, model or {}, observer
         self.by_name: OrderedDict[str, Stream] = OrderedDict()  # the longest idle first
@@ -187,7 +187,7 @@ class Streams:
             raise refusal
         return done
 
-    def adopt(self, model: Model, stream: str | None = None) -> list[str]:
+    def adopt(self, model: StoredModel, stream: str | None = None) -> list[str]:
         """Swap stored models into running streams."""
         self.settle()
         snapshots = {found: _snapshot_for(found.name, model) for found in self._select(stream)}
@@ -204,7 +204,7 @@ class Streams:
         return [stream.name for stream in streams]
 
 
-def _snapshot_for(name: str, model: Model) -> bytes:
+def _snapshot_for(name: str, model: StoredModel) -> bytes:
     """A stream's own snapshot, else the model's unnamed or only one. Empty with none."""
     only = next(iter(model.values())) if len(model) == 1 else b""
     return model.get(name) or model.get("") or only

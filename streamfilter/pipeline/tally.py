@@ -7,7 +7,7 @@ import numpy as np
 
 from streamfilter.base.arrays import Codes, Mask
 from streamfilter.base.verdicts import Verdicts
-from streamfilter.pipeline.output import CAUSES, FLAGS, STATUSES
+from streamfilter.codecs.quality import CAUSES, FLAGS, STATUSES
 
 MOST_SENSORS = 2000  # the flags of further sensors are counted as "other"
 

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from streamfilter.codecs.gateways.grades import Grade, grade
+from streamfilter.codecs.gateways.mapping import TagReader, mapping_of
+from streamfilter.codecs.stamps import StampReader
 from streamfilter.pipeline.explain import explain, suggest_format
-from streamfilter.pipeline.tags.grades import Grade, grade
-from streamfilter.pipeline.tags.mapping import Reader, mapping_of
-from streamfilter.pipeline.times import Clock
 from tests.pipeline.formats import FORMATS, plant, rewrite
 from tests.pipeline.running import clean, settings
 
@@ -17,7 +17,7 @@ GOOD, UNCERTAIN, BAD = Grade
 
 def readings(format, content, key=None, **mapping):
     given = settings(input={"format": format, **mapping})
-    found = Reader(mapping_of(given), given).readings(key, content)
+    found = TagReader(mapping_of(given), given).readings(key, content)
     return [(r.tag, r.cell, r.time and r.time - EPOCH, r.grade) for r in found]
 
 
@@ -88,12 +88,12 @@ def test_quality_codes(convention, grades):
     [ISO, EPOCH, str(EPOCH), EPOCH * 1e3, EPOCH * 10**6, "02.03.2026 08.00.00", "2 Mar 2026 8:00"],
 )
 def test_time_stamps(cell):
-    assert Clock().seconds(cell) == EPOCH
+    assert StampReader().seconds(cell) == EPOCH
 
 
 def test_an_ambiguous_date_is_not_guessed():
-    assert Clock().seconds("02/03/2026 08:00") is None
-    assert Clock("day-first").seconds("02/03/2026 08:00") == EPOCH
+    assert StampReader().seconds("02/03/2026 08:00") is None
+    assert StampReader("day-first").seconds("02/03/2026 08:00") == EPOCH
 
 
 def last_with(format, change, **given):

@@ -9,7 +9,7 @@ import pytest
 
 from streamfilter import Cleaner
 from streamfilter.base.errors import UserError
-from streamfilter.pipeline.cells import numbers
+from streamfilter.codecs.cells import numbers
 from streamfilter.pipeline.tables import TablePipeline
 from streamfilter.pipeline.tables.columns import Column
 from tests.pipeline.formats import plant

@@ -9,11 +9,11 @@ import numpy as np
 from streamfilter.analysis.document import Figures
 from streamfilter.analysis.health.flags import STAMPS, Flags
 from streamfilter.base.errors import UserError
+from streamfilter.codecs.cells import label
+from streamfilter.codecs.quality import CAUSES
+from streamfilter.codecs.stamps import StampReader
 from streamfilter.config.settings.input import seconds
 from streamfilter.models.health import DowntimeHistory, bad_readings
-from streamfilter.pipeline.cells import label
-from streamfilter.pipeline.output import CAUSES
-from streamfilter.pipeline.times import Clock
 
 EARLIEST = 1e8  # seconds since 1970; a smaller "time" is a count, in a unit that is not known
 
@@ -39,7 +39,7 @@ class SensorHistory:
     def __init__(self, lasting: int, period: Period, dates: str | None) -> None:
         self.downtime, self.period = DowntimeHistory(lasting, period.records), period
         self.causes = np.zeros((0, len(CAUSES)), np.int64)
-        self.clock, self.times = Clock(dates), np.empty(0)
+        self.clock, self.times = StampReader(dates), np.empty(0)
         self.sensors: Sequence[str] = ()
         self.heard: set[str] = set()
 

@@ -10,17 +10,17 @@ from msgspec.structs import replace
 
 from streamfilter.analysis.health.flags import NOT_CLEANED, STAMPS, Flags
 from streamfilter.base.errors import UserError
+from streamfilter.codecs.cells import label, number
+from streamfilter.codecs.editing import dig
+from streamfilter.codecs.gateways.mapping import TagReader, find, mapping_of
+from streamfilter.codecs.json_codec import Unreadable, read
+from streamfilter.codecs.quality import CAUSES, FLAGS
 from streamfilter.config.settings import Settings
 from streamfilter.config.settings.input import ONE_STREAM
 from streamfilter.files.input_file import InputFile
 from streamfilter.files.message_reader import open_messages
-from streamfilter.pipeline.cells import label, number
-from streamfilter.pipeline.documents import Unreadable, read
-from streamfilter.pipeline.editing import dig
 from streamfilter.pipeline.fields import kind_by_name
-from streamfilter.pipeline.output import CAUSES, FLAGS
 from streamfilter.pipeline.records import flatten
-from streamfilter.pipeline.tags.mapping import Reader, find, mapping_of
 
 Found = dict[str, Any]  # a record's `quality.sensors`
 
@@ -33,7 +33,7 @@ class MessageFlags:
         self.source = source
         self.settings, self.batches = open_messages(source, settings, detect)
         mapping = mapping_of(self.settings)
-        self.reader = Reader(mapping, settings) if mapping else None
+        self.reader = TagReader(mapping, settings) if mapping else None
         self.field = re.compile(rf"{re.escape(settings.output.field)}(_\d+)?")
         self.sensors: defaultdict[tuple[str, str | None], dict[str, int]] = defaultdict(dict)
         self.stream = settings.input.stream_field

@@ -12,10 +12,10 @@ from streamfilter.analysis.health.flags import NOT_CLEANED, STAMPS, Flags
 from streamfilter.base.arrays import Codes
 from streamfilter.base.errors import UserError
 from streamfilter.base.words import require
+from streamfilter.codecs.cells import label
+from streamfilter.codecs.quality import CAUSES, FLAGS
 from streamfilter.config.settings import Settings
-from streamfilter.pipeline.cells import label
 from streamfilter.pipeline.fields import kind_by_name
-from streamfilter.pipeline.output import CAUSES, FLAGS
 from streamfilter.pipeline.tables.headings import long_mapping
 
 

@@ -10,13 +10,13 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from streamfilter.files.sheet.cell_types import casts, may_hold
-from streamfilter.pipeline.tables.verdict_columns import Layout
+from streamfilter.pipeline.tables.verdict_columns import ArrowColumns
 
 FORMULA = r"^\s*[-+=@＝＋－＠]|^[\t\r]"
 HARMLESS = r"(?i)^ *[-+]?([\d.]+(e[-+]?\d+)?|inf|infinity|nan|-*) *$"
 
 
-class SparseLayout(Layout):
+class SparseLayout(ArrowColumns):
     """Most added cells are empty. As dictionaries, their columns hold only the others."""
 
     def pick(self, values: pa.Array, index: Any) -> pa.Array:

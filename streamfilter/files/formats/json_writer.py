@@ -8,8 +8,8 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from streamfilter.codecs.quality import OF_A_ROW, Quality, free_name
 from streamfilter.files.formats.record_table import CELLS_A_TABLE
-from streamfilter.pipeline.output import OF_A_ROW, Quality, free_name
 
 JSON_VALUE = r"^(-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?|true|false)$"
 

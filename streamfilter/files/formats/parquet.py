@@ -9,11 +9,11 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from streamfilter.base.errors import UserError
+from streamfilter.codecs.quality import free_name
 from streamfilter.files.formats.column_types import ColumnTypes
 from streamfilter.files.input_file import InputFile
 from streamfilter.files.sheet.layout import SAMPLE
 from streamfilter.files.sheet.table_builder import Chunk
-from streamfilter.pipeline.output import free_name
 
 GROUP_BYTES = 16 << 20
 INDEX = "__index_level_0__"

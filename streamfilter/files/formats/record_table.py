@@ -9,9 +9,9 @@ import msgspec
 import pyarrow as pa
 
 from streamfilter.base.errors import UserError
+from streamfilter.codecs.cells import label
+from streamfilter.codecs.quality import OF_A_ROW, OF_A_SENSOR, free_name
 from streamfilter.files.sheet.layout import MOST_COLUMNS
-from streamfilter.pipeline.cells import label
-from streamfilter.pipeline.output import OF_A_ROW, OF_A_SENSOR, free_name
 
 CELLS_A_TABLE = 200_000
 

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 import pyarrow as pa
 
-from streamfilter.pipeline.cells import BLANKS
+from streamfilter.codecs.cells import BLANKS
 
 ADDRESS = r"^((25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(25[0-5]|2[0-4]\d|1?\d?\d)$"  # no number in thousands
 NUMBER = re.compile(r"[-+−(]?(\d+([.,'’ \xa0\u202f]\d{3})*([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?[-)]?")

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
+from streamfilter.codecs.gateways.grades import WORDS, Grade
 from streamfilter.files.sheet.cell_types import VALUES, CellType, cell_type
 from streamfilter.files.sheet.text_rows import Row, usual_width
-from streamfilter.pipeline.tags.grades import WORDS, Grade
 
 
 def find_header(rows: list[Row], body: Sequence[Row], types: list[CellType]) -> Row | None:

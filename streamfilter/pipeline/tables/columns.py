@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamfilter.base.arrays import Floats, Mask
-from streamfilter.pipeline.cells import BLANKS, NUMBER, SPACES, numbers
+from streamfilter.codecs.cells import BLANKS, NUMBER, SPACES, numbers
 
 
 def is_text(kind: pa.DataType) -> bool:

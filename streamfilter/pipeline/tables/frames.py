@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from streamfilter.base.arrays import Ints
 from streamfilter.pipeline.tables.columns import Column, plain
-from streamfilter.pipeline.tables.verdict_columns import Layout, as_type
+from streamfilter.pipeline.tables.verdict_columns import ArrowColumns, as_type
 
 
 def column_of(cells: pd.Series | pd.Index) -> Column:
@@ -45,7 +45,7 @@ def as_arrow(frame: pd.DataFrame) -> pa.Table:
     return pa.table(columns)
 
 
-class FrameLayout(Layout):
+class FrameColumns(ArrowColumns):
     """Columns are pandas arrays, or NumPy's. An empty cell is NaN."""
 
     text = pa.large_string()

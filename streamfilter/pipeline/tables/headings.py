@@ -6,11 +6,11 @@ from collections.abc import Collection
 import pyarrow as pa
 
 from streamfilter.base.words import require
+from streamfilter.codecs.cells import number
+from streamfilter.codecs.gateways.mapping import TagMapping, mapping_of
 from streamfilter.config.settings import Settings
 from streamfilter.config.settings.input import ONE_STREAM
-from streamfilter.pipeline.cells import number
 from streamfilter.pipeline.fields import kind_by_name
-from streamfilter.pipeline.tags.mapping import Mapping, mapping_of
 
 TAG_WORDS = "tag|sensor|signal|point|variable|metric|channel|parameter|field"
 HEADINGS = {
@@ -21,10 +21,10 @@ HEADINGS = {
 NEEDED = ("tag", "value", "time")
 
 
-def long_mapping(names: Collection[str], settings: Settings) -> Mapping | None:
+def long_mapping(names: Collection[str], settings: Settings) -> TagMapping | None:
     """The columns of a long table, as set or as their names suggest. None for a wide table."""
     declared = mapping_of(settings)
-    mapping = declared or Mapping()
+    mapping = declared or TagMapping()
     found = {key: [n for n in getattr(mapping, key) if n in names] for key in (*NEEDED, "quality")}
     for key, pattern in HEADINGS.items():
         likely = [n for n in names if pattern.fullmatch(n.strip()) and n != settings.input.stream]

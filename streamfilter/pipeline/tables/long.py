@@ -9,24 +9,24 @@ import pyarrow as pa
 from streamfilter.base.arrays import Floats
 from streamfilter.base.errors import UserError
 from streamfilter.base.words import listed
-from streamfilter.pipeline.cells import label, number
-from streamfilter.pipeline.editing import Objects
-from streamfilter.pipeline.output import CAUSES, FLAGS, STATUSES, free_name
+from streamfilter.codecs.cells import label, number
+from streamfilter.codecs.editing import DictCodec
+from streamfilter.codecs.gateways.mapping import TagMapping
+from streamfilter.codecs.quality import CAUSES, FLAGS, STATUSES, free_name
 from streamfilter.pipeline.streams import Streams
+from streamfilter.pipeline.tables.findings import Findings, TableVerdicts
 from streamfilter.pipeline.tables.headings import has_fractions
-from streamfilter.pipeline.tables.judged import Findings, Judged
-from streamfilter.pipeline.tags.joining import Joining, Message
-from streamfilter.pipeline.tags.mapping import Mapping
+from streamfilter.pipeline.tags.pipeline import Message, TagPipeline
 
 Record = dict[str, Any]
-Piece = tuple[pa.Table, Judged]  # rows as they came in, and their verdicts
+Piece = tuple[pa.Table, TableVerdicts]  # rows as they came in, and their verdicts
 
 SLICE = 4096  # rows that are Python objects at one time
 SAMPLE, LONG_RUN = 1000, 20  # a first tag with this many rows to itself shows a table sorted by tag
 
 
 class Long:
-    def __init__(self, streams: Streams, mapping: Mapping, first: pa.Table) -> None:
+    def __init__(self, streams: Streams, mapping: TagMapping, first: pa.Table) -> None:
         if streams.settings.output.shape == "rows":
             raise UserError("output.shape: a long table keeps its shape. Whole rows need JSON.")
         self.mapping, self.value = mapping, mapping.value[0]
@@ -34,7 +34,7 @@ class Long:
         self._stamp = free_name("stamp", self.schema.names)  # holds the time columns, joined
         self._field = free_name("quality", self.schema.names)
         timed = mapping._replace(time=(self._stamp,))
-        self._joining = Joining(streams, timed, Objects(self._field), self._added)
+        self._joining = TagPipeline(streams, timed, DictCodec(self._field), self._added)
         self._clock = self._joining.reader.clock
         self.in_time_order = self._in_time_order(first[:SAMPLE])
         roles = {
@@ -109,7 +109,7 @@ class Long:
             np.array([entry["low"] for _, entry in flagged], float),
             np.array([entry["high"] for _, entry in flagged], float),
         )
-        judged = Judged(
+        judged = TableVerdicts(
             np.array([STATUSES.index(quality["status"]) for quality in qualities], np.uint8),
             np.array([quality["anomaly"] for quality in qualities], bool),
             np.array([quality["p_value"] for quality in qualities], float),

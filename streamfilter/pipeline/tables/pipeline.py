@@ -8,15 +8,15 @@ import numpy as np
 import pyarrow as pa
 
 from streamfilter.base.errors import UserError
+from streamfilter.codecs.gateways.mapping import mapping_of
 from streamfilter.config.settings import Settings
-from streamfilter.pipeline.streams import Model, Observer, Streams
+from streamfilter.pipeline.streams import Observer, StoredModel, Streams
 from streamfilter.pipeline.tables.columns import Column, plain
+from streamfilter.pipeline.tables.findings import TableVerdicts
 from streamfilter.pipeline.tables.headings import has_fractions, long_mapping
-from streamfilter.pipeline.tables.judged import Judged
 from streamfilter.pipeline.tables.long import Long, Piece
-from streamfilter.pipeline.tables.verdict_columns import Layout, prefix
+from streamfilter.pipeline.tables.verdict_columns import ArrowColumns, prefix
 from streamfilter.pipeline.tables.wide import Wide
-from streamfilter.pipeline.tags.mapping import mapping_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,12 +26,12 @@ class TablePipeline:
     """State carries on from table to table, so the size of the chunks changes no value."""
 
     def __init__(
-        self, settings: Settings, model: Model | None = None, observer: Observer | None = None
+        self, settings: Settings, model: StoredModel | None = None, observer: Observer | None = None
     ) -> None:
         self.settings = settings
         self.streams = Streams(settings, model, observer)
         self.field = settings.output.field  # the prefix of each row's verdict
-        self.layout = Layout  # a writer may choose its own
+        self.layout = ArrowColumns  # a writer may choose its own
         self._wide = Wide(self.streams)
         self.long: Long | None = None
         self._started = False
@@ -84,7 +84,7 @@ class TablePipeline:
         series = dict(zip(names, (cells for _, cells in frame.items()), strict=True))
         columns = {name: frames.column_of(cells) for name, cells in series.items()}
         judged = self._wide.judge(columns, len(frame), frames.times_of(frame.index))
-        return frames.like(frame, self._laid_out(frames.FrameLayout(len(frame)), judged, series))
+        return frames.like(frame, self._laid_out(frames.FrameColumns(len(frame)), judged, series))
 
     def _start(self, names: Sequence[str], as_table: Callable[[], pa.Table]) -> None:
         """The first table shows whether they are long or wide."""
@@ -99,10 +99,14 @@ class TablePipeline:
         self._started |= bool(names)
 
     def _joined(self, pieces: Iterable[Piece]) -> pa.Table:
-        laid_out = (self._laid_out(Layout(len(t)), judged, _arrays(t)) for t, judged in pieces)
+        laid_out = (
+            self._laid_out(ArrowColumns(len(t)), judged, _arrays(t)) for t, judged in pieces
+        )
         return pa.concat_tables(map(pa.table, laid_out))
 
-    def _laid_out(self, layout: Layout, judged: Judged, table: dict[str, Any]) -> dict[str, Any]:
+    def _laid_out(
+        self, layout: ArrowColumns, judged: TableVerdicts, table: dict[str, Any]
+    ) -> dict[str, Any]:
         repair = self.settings.mode == "repair"
         return layout.columns(judged, table, self.field, self.settings.output.codes, repair)
 

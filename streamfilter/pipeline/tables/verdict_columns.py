@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from streamfilter.base.arrays import Ints
-from streamfilter.pipeline.output import CAUSES, CODES, FLAGS, OF_A_ROW, STATUSES, free_name
-from streamfilter.pipeline.tables.judged import Findings, Judged
+from streamfilter.codecs.quality import CAUSES, CODES, FLAGS, OF_A_ROW, STATUSES, free_name
+from streamfilter.pipeline.tables.findings import Findings, TableVerdicts
 
 WORDS = {"status": STATUSES, "flag": FLAGS, "cause": CAUSES}
 
@@ -19,7 +19,7 @@ def prefix(field: str, names: Collection[str]) -> str:
     return free_name(field, {start for start, _, word in split if word in OF_A_ROW})
 
 
-class Layout:
+class ArrowColumns:
     """Lays verdicts out as Arrow columns. A subclass has other types for them."""
 
     text = pa.string()
@@ -29,7 +29,12 @@ class Layout:
         self._words = {name: pa.array(words, self.text) for name, words in WORDS.items()}
 
     def columns(
-        self, judged: Judged, table: dict[str, Any], field: str, codes: str | None, repair: bool
+        self,
+        judged: TableVerdicts,
+        table: dict[str, Any],
+        field: str,
+        codes: str | None,
+        repair: bool,
     ) -> dict[str, Any]:
         """The table's own columns, cleaned, and then the verdicts."""
         out = dict(table)

@@ -10,14 +10,14 @@ import pyarrow as pa
 from streamfilter.base.arrays import Floats, Ints, Mask
 from streamfilter.base.verdicts import Verdicts
 from streamfilter.base.words import require
-from streamfilter.pipeline.cells import label
+from streamfilter.codecs.cells import label
+from streamfilter.codecs.quality import OF_A_ROW
+from streamfilter.codecs.stamps import StampReader
 from streamfilter.pipeline.fields import AFTER_TEXT, Fields, kind_by_name
-from streamfilter.pipeline.output import OF_A_ROW
 from streamfilter.pipeline.stream import Stream
 from streamfilter.pipeline.streams import Streams
 from streamfilter.pipeline.tables.columns import Column
-from streamfilter.pipeline.tables.judged import Judged, by_column
-from streamfilter.pipeline.times import Clock
+from streamfilter.pipeline.tables.findings import TableVerdicts, by_column
 
 Table = Mapping[str, Column]
 Rows = Ints | slice
@@ -30,7 +30,7 @@ BLOCK = 65_536  # readings that go to the filter at once: they stay in the proce
 class Wide:
     def __init__(self, streams: Streams) -> None:
         self.streams, self.settings = streams, streams.settings
-        self.clock = Clock(self.settings.file.dates)
+        self.clock = StampReader(self.settings.file.dates)
         self.annotated: list[str] = []
         self.fixed = False  # whether further columns may be annotated
         self._kinds: dict[str, str | None] = {}
@@ -40,14 +40,14 @@ class Wide:
         self.annotated = [n for n in self._open(table) if n in late or self._promising(n, table[n])]
         self.fixed = True
 
-    def judge(self, table: Table, length: int, index: Column | None = None) -> Judged:
+    def judge(self, table: Table, length: int, index: Column | None = None) -> TableVerdicts:
         """`index` has the times, for a table without a column of them."""
         names = self._open(table)
         if self.fixed:
             self._note_left_out(table, (n for n in names if n not in self.annotated))
         if not self.streams.clock and not self.settings.input.stream:
             self._note_mixture(table)
-        out = Judged.unjudged(length)
+        out = TableVerdicts.unjudged(length)
         groups = self._groups(table, length)
         timed = self.streams.observer or self.settings.input.on_change
         stamps = self._stamps(table, index) if timed else None

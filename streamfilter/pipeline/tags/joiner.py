@@ -7,31 +7,31 @@ from typing import Any
 import msgspec
 
 from streamfilter.base.verdicts import Cause, Flag, Status
+from streamfilter.codecs import quality as output
+from streamfilter.codecs.gateways.grades import Grade
+from streamfilter.codecs.gateways.mapping import Reading
+from streamfilter.codecs.gateways.writer import TagWriter
 from streamfilter.config.settings.input import seconds
-from streamfilter.pipeline import output
 from streamfilter.pipeline.stream import Stream
 from streamfilter.pipeline.streams import Streams
-from streamfilter.pipeline.tags.grades import Grade
+from streamfilter.pipeline.tags.assembler import Assembler, Progress, layers
+from streamfilter.pipeline.tags.intervals import Intervals
 from streamfilter.pipeline.tags.judging import judge
-from streamfilter.pipeline.tags.mapping import Reading
 from streamfilter.pipeline.tags.queue import Message, Queue
-from streamfilter.pipeline.tags.rows import Assembler, Progress, layers
-from streamfilter.pipeline.tags.schedule import Schedule
-from streamfilter.pipeline.tags.writing import Writer
 
 AddedTicket = Callable[[Any, Any], Any]  # from the tickets of the tag's last message and the row's
 
 
 class Joiner:
     def __init__(
-        self, streams: Streams, stream: Stream, writer: Writer, added_ticket: AddedTicket
+        self, streams: Streams, stream: Stream, writer: TagWriter, added_ticket: AddedTicket
     ) -> None:
         settings = streams.settings
         self.streams, self.stream, self.writer = streams, stream, writer
         self.added_ticket = added_ticket
         self.whole_rows = settings.output.shape == "rows"
         self.assembler = Assembler(seconds(settings.input.period), seconds(settings.input.wait))
-        self.schedule = Schedule()
+        self.schedule = Intervals()
         self.queue = Queue(None if self.whole_rows else writer.message)
         self.latest: dict[str, tuple[Message, Reading]] = {}  # the pattern for added messages
         self.lost: set[str] = set()  # tags last reported as missing
@@ -73,7 +73,7 @@ class Joiner:
     def _restart(self) -> list[Message]:
         ready = self.flush()
         self.assembler.restart()
-        self.schedule = Schedule()
+        self.schedule = Intervals()
         self.streams.note(
             "clock",
             "The time stamps went back and stayed there, so rows started afresh from that time. "
@@ -122,7 +122,7 @@ class Joiner:
             self._judge(layer, None if earlier else self.schedule)
             earlier = layer
 
-    def _judge(self, row: dict[str, Reading], schedule: Schedule | None) -> None:
+    def _judge(self, row: dict[str, Reading], schedule: Intervals | None) -> None:
         readings = list(row.values())
         estimates: list[Reading] = []
         resting: dict[str, Any] = {}
@@ -185,7 +185,7 @@ class Joiner:
         self.queue.restore(state)
         self.lost = set(state["lost"])
         self.assembler.progress = msgspec.convert(state["progress"], Progress)
-        self.schedule = msgspec.convert(state["schedule"], Schedule)
+        self.schedule = msgspec.convert(state["schedule"], Intervals)
         self.values = from_json(state["values"])
         messages = list(map(tuple, state["messages"]))
         for number, reading in from_json(state["latest"], type=list[tuple[int, Reading]]):

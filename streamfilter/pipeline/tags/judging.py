@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 
 from streamfilter.base.verdicts import Cause, Flag, Verdicts
-from streamfilter.pipeline import output
-from streamfilter.pipeline.cells import number, numbers, written
+from streamfilter.codecs import quality as output
+from streamfilter.codecs.cells import number, numbers, written
+from streamfilter.codecs.gateways.grades import Grade
+from streamfilter.codecs.gateways.mapping import Reading
 from streamfilter.pipeline.stream import Stream, excuse
 from streamfilter.pipeline.streams import Streams
-from streamfilter.pipeline.tags.grades import Grade
-from streamfilter.pipeline.tags.mapping import Reading
-from streamfilter.pipeline.tags.schedule import Schedule
+from streamfilter.pipeline.tags.intervals import Intervals
 
 
 def judge(
     streams: Streams,
     stream: Stream,
     row: dict[str, Reading],
-    schedule: Schedule | None,
+    schedule: Intervals | None,
     on_change: bool,
 ) -> tuple[list[Reading], dict[str, Any]]:
     """Fill in the readings' verdicts. Return the estimates for tags that were due and did not

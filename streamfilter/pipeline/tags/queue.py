@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from streamfilter.pipeline.tags.mapping import Reading
+from streamfilter.codecs.gateways.mapping import Reading
 
 Message = tuple[Any, Any, Any]  # a key, a body and a ticket
 

@@ -4,18 +4,18 @@ from collections.abc import Iterable
 from typing import Any
 
 from streamfilter.base.verdicts import BY_SEVERITY
+from streamfilter.codecs.editing import Added, Codec, Edits, Path, dig, put
+from streamfilter.codecs.gateways.grades import Grade, for_an_estimate
+from streamfilter.codecs.gateways.mapping import Reading, TagMapping, find
+from streamfilter.codecs.quality import Quality, free_name
 from streamfilter.config.settings import Settings
 from streamfilter.config.settings.input import KEY, ONE_STREAM
-from streamfilter.pipeline.editing import Added, Codec, Edits, Path, dig, put
-from streamfilter.pipeline.output import Quality, free_name
-from streamfilter.pipeline.tags.grades import Grade, for_an_estimate
-from streamfilter.pipeline.tags.mapping import Mapping, Reading, find
 
 SEVERITY = {status.name.lower(): rank for rank, status in enumerate(BY_SEVERITY)}
 
 
-class Writer:
-    def __init__(self, mapping: Mapping, codec: Codec, settings: Settings) -> None:
+class TagWriter:
+    def __init__(self, mapping: TagMapping, codec: Codec, settings: Settings) -> None:
         self.mapping, self.codec, self.settings = mapping, codec, settings
         self._loaded: tuple[Any, Any] = (None, None)
 

@@ -17,6 +17,7 @@ NUMBER = (
 )
 BLANKS = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "<na>", "nat"})
 SPACES = " \t\r\n"
+LONGEST_NAME = 256  # of a sensor or a stream
 
 _is_number = re.compile(NUMBER, re.ASCII).match
 

@@ -2,27 +2,27 @@
 
 from typing import Any
 
-from streamfilter.pipeline import output
-from streamfilter.pipeline.editing import Codec
+from streamfilter.codecs import quality as output
+from streamfilter.codecs.editing import Codec
+from streamfilter.codecs.gateways.mapping import TagMapping, TagReader
+from streamfilter.codecs.gateways.writer import TagWriter
 from streamfilter.pipeline.stream import Stream
 from streamfilter.pipeline.streams import Streams
 from streamfilter.pipeline.tags.joiner import AddedTicket, Joiner
-from streamfilter.pipeline.tags.mapping import Mapping, Reader
 from streamfilter.pipeline.tags.queue import Message
-from streamfilter.pipeline.tags.writing import Writer
 
-__all__ = ["AddedTicket", "Joining", "Message"]
+__all__ = ["AddedTicket", "Message", "TagPipeline"]
 
 LEAST_PATIENCE, FIRST_PATIENCE = 2.0, 10.0  # seconds; the second holds until a period is known
 
 
-class Joining:
+class TagPipeline:
     def __init__(
-        self, streams: Streams, mapping: Mapping, codec: Codec, added_ticket: AddedTicket
+        self, streams: Streams, mapping: TagMapping, codec: Codec, added_ticket: AddedTicket
     ) -> None:
         self.streams, self.codec, self.added_ticket = streams, codec, added_ticket
-        self.reader = Reader(mapping, streams.settings)
-        self.writer = Writer(mapping, codec, streams.settings)
+        self.reader = TagReader(mapping, streams.settings)
+        self.writer = TagWriter(mapping, codec, streams.settings)
         self.joiners: dict[str, Joiner] = {}
         self._silence = max(streams.settings.limits.idle // 10, 1)  # records
         streams.release = self._release

@@ -5,19 +5,18 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from streamfilter.codecs.cells import LONGEST_NAME, label
+from streamfilter.codecs.editing import Path, dig
+from streamfilter.codecs.gateways.grades import Grade, grade
+from streamfilter.codecs.quality import Quality
+from streamfilter.codecs.stamps import StampReader
 from streamfilter.config.settings import Settings
 from streamfilter.config.settings.input import KEY, ONE_STREAM
-from streamfilter.pipeline.cells import label
-from streamfilter.pipeline.editing import Path, dig
-from streamfilter.pipeline.fields import LONGEST_NAME
-from streamfilter.pipeline.output import Quality
-from streamfilter.pipeline.tags.grades import Grade, grade
-from streamfilter.pipeline.times import Clock
 
 Scopes = tuple[dict[str, Any], ...]  # an object, and then those around it
 
 
-class Mapping(NamedTuple):
+class TagMapping(NamedTuple):
     """Each entry lists dotted paths, of which the first that exists counts.
 
     Names and times are also looked for in the objects around a reading.
@@ -36,10 +35,10 @@ class Mapping(NamedTuple):
 
 
 PRESETS = {
-    "tags": Mapping(
+    "tags": TagMapping(
         tag=("tag", KEY), value=("value",), time=("time", "timestamp", "ts"), quality=("quality",)
     ),
-    "kepware": Mapping(
+    "kepware": TagMapping(
         items=("values",),
         tag=("id",),
         value=("v",),
@@ -48,10 +47,10 @@ PRESETS = {
         codes="opcda",
         on_change=True,
     ),
-    "telegraf": Mapping(
+    "telegraf": TagMapping(
         items=("metrics",), fields=("fields",), series=("name", "tags"), time=("timestamp",)
     ),
-    "opcua": Mapping(
+    "opcua": TagMapping(
         items=("Messages",),
         fields=("Payload",),
         series=("PublisherId", "DataSetWriterId"),
@@ -61,7 +60,7 @@ PRESETS = {
         codes="opcua",
         on_change=True,
     ),
-    "pi": Mapping(
+    "pi": TagMapping(
         items=("Items", "Value"),
         tag=("Path", "Name", "WebId", KEY),
         value=("Value",),
@@ -73,7 +72,7 @@ PRESETS = {
 }
 
 
-def mapping_of(settings: Settings) -> Mapping | None:
+def mapping_of(settings: Settings) -> TagMapping | None:
     """The format's preset, with the settings laid over it. None where messages are rows."""
     given = settings.input
     if given.format == "json" and not (given.tag or given.fields):
@@ -106,12 +105,12 @@ class Reading(Struct, array_like=True, gc=False):
         return self.change[0] if self.change else self.cell
 
 
-class Reader:
+class TagReader:
     """Finds the readings in a message."""
 
-    def __init__(self, mapping: Mapping, settings: Settings) -> None:
+    def __init__(self, mapping: TagMapping, settings: Settings) -> None:
         self.mapping = mapping
-        self.clock = Clock(settings.file.dates)
+        self.clock = StampReader(settings.file.dates)
         stream = settings.input.stream
         self._stream = () if stream in (None, ONE_STREAM) else (str(stream),)
 

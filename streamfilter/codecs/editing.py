@@ -5,8 +5,8 @@ from typing import Any, Protocol
 
 import msgspec
 
-from streamfilter.pipeline.documents import decode_valid
-from streamfilter.pipeline.output import Quality, free_name
+from streamfilter.codecs.json_codec import decode_valid
+from streamfilter.codecs.quality import Quality, free_name
 
 Path = Sequence[str | int]
 Edits = dict[Any, Any]  # new values, by key or index
@@ -53,7 +53,7 @@ class Codec(Protocol):
         """A copy with the edits made and the quality added."""
 
 
-class Bytes:
+class JsonCodec:
     def __init__(self, field: str) -> None:
         self.field = field
         self._key = encode(field)
@@ -74,7 +74,7 @@ class Bytes:
         return body.find(self._key) > 0 and self.field in _open(body)
 
 
-class Objects:
+class DictCodec:
     def __init__(self, field: str) -> None:
         self.field = field
 

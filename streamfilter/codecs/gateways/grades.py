@@ -3,8 +3,8 @@
 from enum import IntEnum
 from typing import Any
 
-from streamfilter.pipeline.cells import number
-from streamfilter.pipeline.output import SUBSTITUTE
+from streamfilter.codecs.cells import number
+from streamfilter.codecs.quality import SUBSTITUTE
 
 
 class Grade(IntEnum):

@@ -24,7 +24,7 @@ class Habit(Struct, array_like=True):
         return min(ordered[-1], short * 3 // 2)
 
 
-class Schedule(Struct):
+class Intervals(Struct):
     row: int = 0
     habits: dict[str, Habit] = {}
 

@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime
 from typing import Any
 
 from streamfilter.base.errors import UserError
-from streamfilter.pipeline.cells import number
+from streamfilter.codecs.cells import number
 
 EPOCH_UNITS = ((1e11, 1), (1e14, 1e3), (1e17, 1e6), (2**63, 1e9))  # below this size: ticks a second
 DAY_AND_MONTH = re.compile(r"\s*(\d\d?)([-/.])(\d\d?)\2\d{2,4}\b")
@@ -15,7 +15,7 @@ DOTTED_TIME = re.compile(r"(?<= )(\d\d?)\.(\d\d)\.(\d\d)$")
 ORIGIN = datetime(1970, 1, 1)
 
 
-class Clock:
+class StampReader:
     """Reads ISO 8601, epoch numbers in any unit, and dates as people write them."""
 
     def __init__(self, dates: str | None = None) -> None:

@@ -7,7 +7,7 @@ from statistics import median_low
 
 from msgspec import Struct
 
-from streamfilter.pipeline.tags.mapping import Reading
+from streamfilter.codecs.gateways.mapping import Reading
 
 WAIT = 2  # periods that a row waits at first for late readings
 REACH_PERIODS, REACH_SECONDS = 10, 60.0  # a learned wait grows to the longer of these, at most

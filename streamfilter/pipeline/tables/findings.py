@@ -23,7 +23,7 @@ class Findings(NamedTuple):
         return self.row[changed], self.value[changed]
 
 
-class Judged(NamedTuple):
+class TableVerdicts(NamedTuple):
     status: Codes
     anomaly: Mask
     p_value: Floats
@@ -32,7 +32,7 @@ class Judged(NamedTuple):
     findings: dict[str, Findings]  # for each column that is, or may become, a sensor
 
     @classmethod
-    def unjudged(cls, rows: int) -> "Judged":
+    def unjudged(cls, rows: int) -> "TableVerdicts":
         status, none = np.full(rows, Status.WARMING_UP, np.uint8), np.zeros(rows, np.int64)
         return cls(status, none.astype(bool), np.full(rows, np.nan), none - 1, none, {})
 

@@ -5,8 +5,8 @@ from itertools import count
 from typing import Any
 
 from streamfilter.base.verdicts import Cause, Flag, Status, Verdicts
+from streamfilter.codecs.cells import written
 from streamfilter.config.settings import Settings
-from streamfilter.pipeline.cells import written
 
 Quality = dict[str, Any]
 

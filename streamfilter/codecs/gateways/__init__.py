@@ -1,0 +1,1 @@
+"""Messages that hold tags, as gateways lay them out, in any encoding."""
