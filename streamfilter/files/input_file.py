@@ -18,6 +18,7 @@ from streamfilter.files.byte_reader import ByteReader
 BLOCK = 1 << 20  # bytes of text that are read and cleaned at a time
 LONGEST_LINE = 64 << 20
 SIGNATURES = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx"}
+BINARY = re.compile(rb"[\0-\x08\x0e-\x1f]")  # a CSV file may start with a column `PAR1`
 UNREAD = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as plain .xlsx or CSV",
     b"\xfd7zXZ": "compressed with xz. Unpack it, or pipe it in",
@@ -63,7 +64,8 @@ class InputFile:
         for signature, what in UNREAD.items():
             if self.byte_reader.head.startswith(signature):
                 raise UserError(f"{self.name} is {what}.")
-        return SIGNATURES.get(self.byte_reader.head[:4])
+        head = self.byte_reader.head
+        return SIGNATURES.get(head[:4]) if BINARY.search(head) else None
 
     def _text_kind(self) -> str:
         self.encoding = self.settings.encoding or json.detect_encoding(self.byte_reader.head)

@@ -1,21 +1,23 @@
 """Read any table file as chunks of Arrow columns."""
 
-import re
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from statistics import mode
 
 import pyarrow as pa
 
+from streamfilter.base.words import listed
 from streamfilter.config.settings import Settings
 from streamfilter.files.formats.csv_reader import CsvReader
 from streamfilter.files.input_file import InputFile
 from streamfilter.files.sheet.cell_types import CellType, casts, cell_type
 from streamfilter.files.sheet.numbers import NumberFormat, is_number
 from streamfilter.files.sheet.table_builder import Chunk
+from streamfilter.files.sheet.time_columns import require_same_times, time_column_of_each_tag
+from streamfilter.files.sheet.units import unit_of, without_units
 from streamfilter.pipeline.fields import AFTER_TEXT, kind_by_name
 
 LOOK_AHEAD = 100_000  # rows in which a column that starts as text may turn numeric
-WITH_UNIT = re.compile(r"-?\d+[.,]\d+ ?[^\d\s]{1,6}")
 
 
 class TableReader:
@@ -30,27 +32,33 @@ class TableReader:
         columns = dict(zip(first.table.column_names, first.table.columns, strict=True))
         types = {name: _column_type(column) for name, column in columns.items()}
         self.stamps = [name for name in types if types[name] is CellType.STAMP]
-        spelled = [  # a serial such as `123 456` is no number
-            name
-            for name in (() if source.kind == "parquet" else types)
-            if kind_by_name(name, settings or Settings()) != "identifier"
-        ]
-        texts = {name: columns[name] for name in spelled if types[name] is CellType.TEXT}
-        self.late = self._look_ahead(set(texts))  # columns that start as text, and turn numeric
+        settings = settings or Settings()
+        kinds = {name: kind_by_name(name, settings) for name in types}
+        ignored = [n for n in types for pattern in settings.input.ignore if fnmatchcase(n, pattern)]
+        self._times = time_column_of_each_tag(types, {*ignored, *settings.input.ignore})
+        # A serial such as `123 456` is no number.
+        spelled = [n for n in types if source.kind != "parquet" and kinds[n] != "identifier"]
+        texts = {name for name in spelled if types[name] is CellType.TEXT}
+        self._units = {
+            name: unit
+            for name in spelled
+            if name in texts and not kinds[name] and (unit := unit_of(columns[name]))
+        }
+        if self._units:
+            named = listed([f"{name} ({unit})" for name, unit in self._units.items()], 8)
+            source.notes["with units"] = f"These are written as bare numbers: {named}."
+        self.late = self._look_ahead(texts - {*self._units})  # start as text, and turn numeric
         numeric = {name for name in spelled if types[name] in (CellType.NUMBER, CellType.EMPTY)}
-        self._numbers = NumberFormat(source, numeric | self.late)
-        self.first = self._numbers.respell(first)
-        for name, column in texts.items():
-            if WITH_UNIT.fullmatch(cell := column.drop_null()[0].as_py()):
-                source.notes.setdefault(
-                    "with units",
-                    f"{name!r} is not judged, as its cells hold a unit: {cell!r}. "
-                    "Export bare numbers.",
-                )
+        self._numbers = NumberFormat(source, numeric | self.late | {*self._units})
+        self.first = self._plain(first)
 
     def __iter__(self) -> Iterator[pa.Table]:
         yield self.first
-        yield from (self._numbers.respell(chunk) for chunk in self._chunks if len(chunk.table))
+        yield from (self._plain(chunk) for chunk in self._chunks if len(chunk.table))
+
+    def _plain(self, chunk: Chunk) -> pa.Table:
+        require_same_times(chunk, self._times, self.source)
+        return self._numbers.respell(without_units(chunk, self._units, self.source))
 
     def _look_ahead(self, texts: set[str]) -> set[str]:
         ahead = self.source.again()

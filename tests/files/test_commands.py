@@ -147,7 +147,7 @@ def test_stamps_are_known_by_their_look_and_cells_with_units_are_named(save):
     said = run("clean -", input="Zeitpunkt;a;b\n01.02.2026 08:00;1,5;20,1 °C\n").stderr
     assert re.search("time +Zeitpunkt", said)
     assert "Too few records to learn from" in said
-    assert "'b' is not judged, as its cells hold a unit" in said
+    assert "bare numbers: b (°C)" in said
 
 
 @pytest.mark.parametrize("broken", ['5, "s0": 2}', '{"s0": 1,'])

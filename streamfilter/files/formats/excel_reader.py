@@ -19,6 +19,7 @@ from streamfilter.files.sheet.text_rows import Row
 
 MOST_ROWS = 1_048_576
 MOST_INFLATION = 200  # real workbooks unpack to about ten times their size
+WORKBOOK, STRICT = "xl/workbook.xml", b"purl.oclc.org/ooxml/spreadsheetml"
 DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -54,10 +55,16 @@ def read_excel(source: InputFile) -> Iterator[Chunk]:
 
 def _workbook(source: InputFile) -> Any:
     file = source.seekable()
-    parts = zipfile.ZipFile(file).infolist()
+    archive = zipfile.ZipFile(file)
+    parts = archive.infolist()
     compressed = sum(part.compress_size for part in parts)
     if sum(part.file_size for part in parts) > MOST_INFLATION * compressed + (16 << 20):
         raise UserError(f"{source.name} unpacks to over {MOST_INFLATION} times its size.")
+    if WORKBOOK in archive.namelist() and STRICT in archive.open(WORKBOOK).read(4096):
+        raise UserError(
+            f"{source.name} is saved as Strict Open XML, which is not read. Save it as an ordinary "
+            "Excel workbook (.xlsx), or as CSV."
+        )
     return openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
 
 

@@ -12,13 +12,13 @@ import msgspec
 import openpyxl
 import pyarrow as pa
 from openpyxl.cell import WriteOnlyCell
-from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 from streamfilter.base.errors import UserError
 from streamfilter.files.formats.excel_reader import MOST_ROWS, as_text
 
 MOST_COLUMNS, LONGEST_CELL = 16_384, 32_767
 NUMBER = re.compile(r"[-+]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+NOT_XML = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 LOCAL_TIME = re.compile(r"(19|2\d)\d\d-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,3}0*)?)?)?")
 
 
@@ -60,7 +60,7 @@ def _cell(sheet: Any, value: Any, untyped: bool) -> Any:
         raise UserError(f"{text!r:.30}… is too long for an Excel cell. Write .csv instead.")
     numeric = untyped or not isinstance(value, str)
     numeric = numeric and bool(NUMBER.fullmatch(text)) and math.isfinite(float(text))
-    cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(_escaped, text))
+    cell = WriteOnlyCell(sheet, NOT_XML.sub(_escaped, text))
     cell.data_type = "n" if numeric else "s"  # all 17 digits, and never a formula
     return cell
 

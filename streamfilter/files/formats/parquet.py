@@ -27,24 +27,26 @@ def read_parquet(source: InputFile) -> Iterator[Chunk]:
             raise UserError(f"{source.name} has two columns of one name. Rename one.")
         rows, done = max(SAMPLE, source.block // (8 * len(schema) or 1)), 0
         for batch in file.iter_batches(rows, use_threads=False):
-            table = _index_first(pa.table(batch))
+            table = _index_first(pa.table(batch), schema)
             for part in [table] if done else [table.slice(0, SAMPLE), table.slice(SAMPLE)]:
                 yield Chunk(part, range(done + 1, done + 1 + len(part)))
                 done += len(part)
         if not done:
-            yield Chunk(_index_first(schema.empty_table()), [])
+            yield Chunk(_index_first(schema.empty_table(), schema), [])
     except (pa.ArrowException, OSError) as error:
         raise UserError(f"{source.name} is damaged or cut short: {error}") from None
 
 
-def _index_first(table: pa.Table) -> pa.Table:
-    """pandas stores a nameless index last, under a name of its own."""
-    table = table.replace_schema_metadata()
-    if INDEX not in table.column_names:
-        return table
-    name = "time" if pa.types.is_timestamp(table[INDEX].type) else "index"
-    rest = table.drop_columns(INDEX)
-    return rest.add_column(0, free_name(name, rest.column_names), table[INDEX])
+def _index_first(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """pandas stores an index last, and a nameless one under a name of its own."""
+    levels = (schema.pandas_metadata or {}).get("index_columns", [INDEX])
+    index = [name for name in levels if name in schema.names]
+    names = list(dict.fromkeys(index + schema.names))
+    table = table.select(names).replace_schema_metadata()
+    if INDEX in names:
+        name = "time" if pa.types.is_timestamp(table[INDEX].type) else "index"
+        return table.rename_columns({INDEX: free_name(name, names)})
+    return table
 
 
 def write_parquet(tables: Iterable[pa.Table], file: IO[bytes], untyped: Collection[str]) -> None:

@@ -1,6 +1,7 @@
 """Tell the header from titles above it and from units below. `types` are the records' own."""
 
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 
 from streamfilter.codecs.gateways.grades import WORDS, Grade
 from streamfilter.files.sheet.cell_types import VALUES, CellType, cell_type
@@ -16,6 +17,8 @@ def find_header(rows: list[Row], body: Sequence[Row], types: list[CellType]) -> 
         return max(rows, key=_fullness)
     used = len({i for row in whole for i in row.filled})
     full = [row for row in rows[:first] if _fullness(row) >= max(used - 1, min(used, 2))]
+    if not full and used == 2:  # one sensor, beside a nameless time or index
+        full = [row for row in rows[:first] if row.filled == [1] and not row.has_value]
     if not full:
         if _names_by_number(rows[first], body):
             return rows[first]
@@ -47,6 +50,20 @@ def is_units(row: Row, types: list[CellType]) -> bool:
         and any(seen is CellType.TEXT and usual in VALUES for seen, usual in pairs)
         and not (failing and CellType.STAMP not in types)  # "Bad", or "Shutdown" from every sensor
     )
+
+
+def with_groups(groups: Row, names: Row, types: list[CellType]) -> list[str]:
+    """Titles such as `Pump 2.flow`. A group's name reaches to the next, as a merged cell does."""
+    titles, group = [], ""
+    for above, name, kind in zip_longest(groups.cells, names.cells, types, fillvalue=""):
+        above, name = str(above).strip(), str(name).strip()
+        group = above or group
+        if name and group and kind is not CellType.STAMP:
+            titles.append(f"{group}.{name}")
+        else:
+            titles.append(name or above)
+            group = group if name else ""
+    return titles[: max(len(groups.cells), len(names.cells))]
 
 
 def _fullness(row: Row) -> int:

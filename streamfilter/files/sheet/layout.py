@@ -6,7 +6,7 @@ from typing import NamedTuple
 from streamfilter.base.errors import UserError
 from streamfilter.files.input_file import InputFile
 from streamfilter.files.sheet.cell_types import CellType, is_padding
-from streamfilter.files.sheet.header import find_header, is_record, is_units
+from streamfilter.files.sheet.header import find_header, is_record, is_units, with_groups
 from streamfilter.files.sheet.text_rows import BODY, Row, body_of, usual_type, usual_width
 
 SAMPLE = 1000  # rows from which a file's habits are learned
@@ -43,7 +43,7 @@ def find_layout(sample: Sequence[Row], source: InputFile) -> SheetLayout:
     while below[1:] and start <= header.line + MOST_UNIT_ROWS and is_units(below[0], types):
         source.notes["units"] = f"Units or notes are left out, down to line {below[0].line}."
         start = below.pop(0).line + 1
-    titles = [cell.strip() for cell in header.cells]
+    titles = _titles(header, [row for row in rows if row.line < start], types, source)
     titles[0] = titles[0].removeprefix("# ").strip()
     if _has_row_names(titles, below[:BODY], types):
         titles.insert(0, "")
@@ -74,6 +74,27 @@ def _header(rows: list[Row], body: Sequence[Row], types: list[CellType], source:
     if rows[0].line < header.line:
         source.notes["title"] = f"The header is line {header.line}; what is above it is left out."
     return header
+
+
+def _titles(header: Row, top: list[Row], types: list[CellType], source: InputFile) -> list[str]:
+    """The header's cells or, where they repeat, what tells them apart in a row next to it."""
+    titles = [cell.strip() for cell in header.cells]
+    beside = {row.line - header.line: row for row in top if not row.has_value}
+    for pair in (beside.get(-1), header), (header, beside.get(1)):
+        if _repeats(titles) and pair[0] and pair[1]:
+            joined = with_groups(pair[0], pair[1], types)
+            if not _repeats(joined):
+                lines = f"Lines {pair[0].line} and {pair[1].line}"
+                source.notes["title"] = f"{lines} name the columns together, as {joined[-1]!r}."
+                if pair[1] is top[-1]:
+                    source.notes.pop("units", None)
+                return joined
+    return titles
+
+
+def _repeats(titles: list[str]) -> bool:
+    named = [title for title in titles if title]
+    return len(set(named)) < len(named)
 
 
 def _has_row_names(titles: list[str], rows: Sequence[Row], types: list[CellType]) -> bool:
@@ -113,5 +134,5 @@ def _distinct(names: dict[int, str], typed: set[str], source: InputFile) -> dict
         taken[name] = 1
         if name != title:
             note = f"Two columns are named {title!r}; the later is {name!r}."
-            source.notes.setdefault("twins", note)
+            source.notes.setdefault("same name", note)
     return names

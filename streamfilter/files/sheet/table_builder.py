@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamfilter.files.input_file import InputFile
-from streamfilter.files.sheet.cell_types import VALUES, CellType, Exact, cell_type
+from streamfilter.files.sheet.cell_types import VALUES, CellType, Exact, cell_type, is_padding
 from streamfilter.files.sheet.layout import SheetLayout
 from streamfilter.files.sheet.text_rows import Row
 
@@ -26,6 +27,8 @@ class TableBuilder:
         self.layout, self.source = layout, source
         self.names = list(layout.names.values())
         self.lead = min(layout.names, default=0)
+        stamps = (i for i in layout.names if layout.types[i] is CellType.STAMP)
+        self.time = next(stamps, self.lead)
         self.labelled = layout.is_labelled
         self.footer: list[Row] = []  # rows of words, which are fine if no record follows
         self.gaps: list[int] = []  # lines of empty rows, which count if a record follows
@@ -43,6 +46,7 @@ class TableBuilder:
         odd = pc.or_(
             odd, pc.equal(lead, "".join(self.layout.header[self.lead :][:1])).fill_null(False)
         )
+        odd = pc.or_(odd, np.arange(len(lead)) == len(lead) - 1)  # a footer may hold numbers
         if odd.true_count > len(lead) // 4 + 10:
             return False
         cells = zip(*(column.filter(odd).to_pylist() for column in columns), strict=True)
@@ -87,8 +91,19 @@ class TableBuilder:
             summed = cells[self.lead].strip(" :").lower() in TOTALS
             if summed or all(cell_type(cell) is not CellType.NUMBER for cell in cells):
                 return "words"
+        if lead is CellType.TEXT and self.lead < self.time < len(cells) and self._is_untimed(cells):
+            return "words"
         alone = lead is CellType.TEXT and len(cells) == 1 and len(self.names) > 1
         return "words" if alone else "record"
+
+    def _is_untimed(self, cells: Sequence[str]) -> bool:
+        """Whether a row that starts with a label is a total, or has a count in place of a time."""
+        stamp = cell_type(cells[self.time])
+        if stamp is CellType.STAMP:
+            return False
+        rest = [cell for i, cell in enumerate(cells) if i not in (self.lead, self.time)]
+        bare = stamp is not CellType.EMPTY and all(map(is_padding, rest))
+        return bare or cells[self.lead].strip(" :").lower() in TOTALS
 
     def _records(self, rows: Sequence[Row]) -> Iterator[Row]:
         notes, width = self.source.notes, max(self.layout.names) + 1
