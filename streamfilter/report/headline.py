@@ -62,10 +62,10 @@ def figures(stats: Statistics) -> list[KeyFigure]:
     kept = 1 - (replaced + imputed + missing) / max(readings, 1)
     return [
         KeyFigure("kept", percent(kept), "kept as they came"),
-        KeyFigure("fault", f"{replaced:,}", "readings replaced"),
-        KeyFigure("gap", f"{imputed:,}", "gaps filled in"),
-        *([KeyFigure("missing", f"{missing:,}", "left empty")] if missing else []),
-        KeyFigure("doubt", f"{suspect:,}", "flagged and kept"),
+        KeyFigure("fault", f"{replaced:,}", "replaced"),
+        KeyFigure("gap", f"{imputed:,}", "imputed"),
+        *([KeyFigure("missing", f"{missing:,}", "missing")] if missing else []),
+        KeyFigure("doubt", f"{suspect:,}", "suspect, and kept"),
         KeyFigure(
             "event", f"{stats.events.count:,}", "process event" + "s" * (stats.events.count != 1)
         ),

@@ -1,7 +1,7 @@
 """Each incident in words: what was seen, what was done, and why."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import msgspec
 import numpy as np
@@ -10,7 +10,6 @@ from streamfilter.base.verdicts import Cause, Flag
 from streamfilter.base.words import counted, listed, number
 from streamfilter.models.health import bad_readings
 from streamfilter.report.recording import RecordedRows
-from streamfilter.report.runs import RunFinder
 from streamfilter.report.statistics import Statistics, StreamStatistics
 
 LOOK = 200  # the rows of an incident that are read to describe it
@@ -18,104 +17,97 @@ BEFORE = 40  # the rows before an event that show where its sensors stood
 UNFOLDING = 15  # the rows after its peak in which an event reaches slower sensors
 MOVED = 3.0  # in standard deviations: of those rows, and half the sensor's own
 MAX_NAMED = 4
+MAX_SENSORS = 20  # of an event or a doubt
 
-FAULTS = {
-    Cause.GAP: ("Gap", "No reading arrived."),
-    Cause.RANGE: ("Out of range", "It read {raw}, outside the values that it can take."),
-    Cause.SENTINEL: ("Error code", "It read {raw}, a code for “no reading”."),
-    Cause.STUCK: ("Stuck", "It stayed at {raw} for longer than it does when it works."),
-    Cause.SPIKE: ("Spike", "It jumped to {raw}."),
-    Cause.OFFSET: ("Offset", "It stepped away from its expected value and read {raw}."),
-    Cause.NOISE: ("Noise", "It scattered far more than usual, as far as {raw}."),
-    Cause.DRIFT: ("Drift", "It crept away from its expected value, as far as {raw}."),
-    Cause.GAIN: ("Wrong gain", "It read {raw}, a multiple of its expected value."),
-    Cause.UNREADABLE: ("Unreadable", "Something other than a number arrived."),
-    Cause.SOURCE: ("Bad at source", "The source's own quality code called it bad."),
-    Cause.LATE: ("Late", "Its reading arrived after the row was closed."),
+SEEN = {
+    Cause.GAP: "No reading arrived.",
+    Cause.RANGE: "It read {raw}, outside the values that it can take.",
+    Cause.SENTINEL: "It read {raw}, a code for “no reading”.",
+    Cause.STUCK: "It stayed at {raw} for longer than it does when it works.",
+    Cause.SPIKE: "It jumped to {raw}.",
+    Cause.OFFSET: "It stepped away from its expected value and read {raw}.",
+    Cause.NOISE: "It scattered far more than usual, as far as {raw}.",
+    Cause.DRIFT: "It crept away from its expected value, as far as {raw}.",
+    Cause.GAIN: "It read {raw}, a multiple of its expected value.",
+    Cause.UNREADABLE: "Something other than a number arrived.",
+    Cause.SOURCE: "The source's own quality code called it bad.",
+    Cause.LATE: "Its reading arrived after the row was closed.",
 }
-OTHER_FAULT = ("Fault", "It read {raw}.")
 JUDGED = {Cause.SPIKE, Cause.OFFSET, Cause.NOISE, Cause.DRIFT, Cause.GAIN}  # not found by a rule
 ACTIONS = {
     Flag.REPLACED: "replaced",
-    Flag.IMPUTED: "filled in",
-    Flag.MISSING: "left empty",
-    Flag.SUSPECT: "only flagged",
+    Flag.IMPUTED: "imputed",
+    Flag.MISSING: "left missing, with no basis for an estimate",
+    Flag.SUSPECT: "kept as suspect",
 }
 
 
 class Incident(msgspec.Struct):
+    """All that the page knows of an incident. It looks up the times of the rows itself."""
+
+    id: str
+    stream: str
     kind: str  # fault, event or doubt
-    stream: int
-    columns: list[int]  # the sensors concerned, the foremost first
-    start: int
-    stop: int
-    peak_row: int
-    weight: float
-    title: str
-    outcome: str
+    sensors: list[str]  # the foremost first
+    cause: str | None  # of a fault
+    start: int  # the first and the last of its stream's rows
+    end: int
+    readings: int
     reason: str
 
 
-def describe(stats: Statistics) -> Iterator[Incident]:
-    gaps: dict[tuple[int, int, int, str], list[Incident]] = defaultdict(list)
-    for fault in _listed("fault", stats.faults):
-        if _explain_fault(fault, stats.streams[fault.stream]) == Cause.GAP:
-            gaps[fault.stream, fault.start, fault.stop, fault.outcome].append(fault)
-        else:
-            yield fault
-    for same in gaps.values():
-        yield _shared_gap(same, stats.streams[same[0].stream].sensors) if same[1:] else same[0]
-    for kind, finder in ("event", stats.events), ("doubt", stats.doubts):
-        for incident in _listed(kind, finder):
-            _explain_unusual(incident, stats.streams[incident.stream])
-            yield incident
+def describe(stats: Statistics) -> list[Incident]:
+    """The largest first. Sensors that share a gap share its incident."""
+    finders = {"fault": stats.faults, "event": stats.events, "doubt": stats.doubts}
+    incidents: dict[object, Incident] = {}
+    weights: dict[object, float] = defaultdict(float)
+    for kind, finder in finders.items():
+        for s, column, start, stop, weight, _, peak in finder.heaviest.tolist():
+            found = _explained(kind, stats.streams[s], column, range(start, stop), peak)
+            key = (s, start, stop, found.reason) if found.cause == "gap" else found.id
+            weights[key] += weight
+            if (first := incidents.setdefault(key, found)) is not found:
+                first.sensors += found.sensors
+                first.readings += found.readings
+    return [incidents[key] for key in sorted(weights, key=lambda key: -weights[key])]
 
 
-def _listed(kind: str, finder: RunFinder) -> Iterator[Incident]:
-    for stream, column, start, stop, weight, _, peak_row in finder.heaviest.tolist():
-        yield Incident(kind, stream, [column], start, stop, peak_row, weight, "", "", "")
+def _explained(
+    kind: str, stream: StreamStatistics, column: int, rows: range, peak: int
+) -> Incident:
+    first = max(rows.start, peak - LOOK // 2)
+    block, peak = stream.recording.read(first, min(rows.stop, first + LOOK)), peak - first
+    columns, cause = [column], None
+    if kind == "fault":
+        cause, reason = _why_fault(block, peak, column)
+    else:
+        columns, reason = (
+            _why_event(block, peak, rows.start, stream)
+            if kind == "event"
+            else _why_doubt(block, peak, stream.sensors)
+        )
+        reason = f"{reason} {_rarity(block.verdicts.p_value[peak])}".strip()
+    name, sensors = stream.recording.name, [stream.sensors[c] for c in columns]
+    identity = f"{name}/{kind}/{column}/{rows.start}"
+    readings = len(rows) * len(sensors)
+    return Incident(identity, name, kind, sensors, cause, rows.start, rows[-1], readings, reason)
 
 
-def _shared_gap(gaps: list[Incident], sensors: Sequence[str]) -> Incident:
-    columns = [gap.columns[0] for gap in gaps]
-    return msgspec.structs.replace(
-        gaps[0],
-        columns=columns,
-        weight=sum(gap.weight for gap in gaps),
-        title=f"Gap on {len(gaps):,} sensors",
-        outcome=f"{gaps[0].outcome} on each",
-        reason=f"No reading arrived from {listed([sensors[c] for c in columns], MAX_NAMED)}.",
-    )
-
-
-def _around_peak(incident: Incident, stream: StreamStatistics) -> tuple[RecordedRows, int]:
-    """Rows of the incident, and where its peak lies among them."""
-    start = max(incident.start, incident.peak_row - LOOK // 2)
-    return stream.recording.read(start, min(incident.stop, start + LOOK)), incident.peak_row - start
-
-
-def _explain_fault(incident: Incident, stream: StreamStatistics) -> Cause:
-    [column] = incident.columns
-    block, peak = _around_peak(incident, stream)
+def _why_fault(block: RecordedRows, peak: int, column: int) -> tuple[str, str]:
+    """The commonest cause, and the reason in words."""
     verdicts = block.verdicts
     cause = Cause(int(np.bincount(verdicts.cause[:, column]).argmax()))
-    flags = set(verdicts.flag[:, column].tolist())
-    title, seen = FAULTS.get(cause, OTHER_FAULT)
     if verdicts.cause[peak, column] != cause:
         peak = int(np.argmax(verdicts.cause[:, column] == cause))
-    sentences = [seen.format(raw=number(block.raw[peak, column]))]
+    sentences = [SEEN.get(cause, "It read {raw}.").format(raw=number(block.raw[peak, column]))]
     low, high = verdicts.low[peak, column], verdicts.high[peak, column]
     if np.isfinite([block.raw[peak, column], low, high]).all():
         sentences.append(f"The true value was put at {number(low)} to {number(high)}.")
     if cause in JUDGED:
         sentences.append(_other_sensors(block, peak, column))
-    if Flag.MISSING in flags:
-        sentences.append("Where no honest estimate existed, none was given.")
-    incident.title = f"{title} on {stream.sensors[column]}"
-    done = " or ".join(action for flag, action in ACTIONS.items() if flag in flags)
-    incident.outcome = f"{counted(incident.stop - incident.start, 'reading')} {done}"
-    incident.reason = " ".join(sentences)
-    return cause
+    done = " or ".join(act for flag, act in ACTIONS.items() if flag in verdicts.flag[:, column])
+    sentences.append(f"{'The readings were' if len(block.raw) > 1 else 'It was'} {done}.")
+    return cause.name.lower(), " ".join(sentences)
 
 
 def _other_sensors(block: RecordedRows, row: int, column: int) -> str:
@@ -128,25 +120,12 @@ def _other_sensors(block: RecordedRows, row: int, column: int) -> str:
     return f"Meanwhile {sensors} read as expected, which points to this one and not the process."
 
 
-def _explain_unusual(incident: Incident, stream: StreamStatistics) -> None:
-    block, peak = _around_peak(incident, stream)
-    if incident.kind == "event":
-        incident.title = "Process event"
-        incident.columns, why = _why_event(block, peak, incident.start, stream)
-    else:
-        incident.columns, why = _why_doubt(block, peak, stream.sensors)
-        names = [stream.sensors[column] for column in incident.columns[:2]]
-        incident.title = f"Doubt about {listed(names) or 'the readings'}"
-    incident.outcome = f"{counted(incident.stop - incident.start, 'row')} passed on"
-    incident.reason = f"{why} {_rarity(block.verdicts.p_value[peak])}".strip()
-
-
 def _why_doubt(block: RecordedRows, row: int, sensors: Sequence[str]) -> tuple[list[int], str]:
     """The sensors that were doubted for longest, and the reason in words."""
     suspect = block.verdicts.flag == Flag.SUSPECT
     columns = sorted(np.flatnonzero(suspect[row]).tolist(), key=lambda c: -suspect[:, c].sum())
     seen = listed([f"{sensors[c]} read {number(block.raw[row, c])}" for c in columns[:MAX_NAMED]])
-    return columns[:MAX_NAMED], (
+    return columns[:MAX_SENSORS], (
         f"{seen or 'The sensors read values'}, which the model did not expect. It could be a "
         "fault or the process, so nothing was changed."
     )
@@ -164,9 +143,10 @@ def _why_event(
     moves[bad_readings(block.verdicts.flag, block.verdicts.cause)] = 0
     row = peak + int(moves[peak : peak + UNFOLDING].sum(axis=1).argmax())
     moved = int((moves[row] > MOVED).sum())
-    columns = np.argsort(-moves[row], kind="stable")[: np.clip(moved, 1, MAX_NAMED)].tolist()
+    columns = np.argsort(-moves[row], kind="stable")[: np.clip(moved, 1, MAX_SENSORS)].tolist()
     changes = [
-        f"{stream.sensors[c]} from {number(was[c])} to {number(block.raw[row, c])}" for c in columns
+        f"{stream.sensors[c]} from {number(was[c])} to {number(block.raw[row, c])}"
+        for c in columns[:MAX_NAMED]
     ]
     if moved < 2:
         return columns, (
@@ -176,7 +156,7 @@ def _why_event(
     among = ", among them" if moved > len(changes) else ":"
     return columns, (
         f"{moved:,} sensors moved together{among} {listed(changes)}. "
-        "One sensor's fault cannot do that, so it is the process itself."
+        "One sensor's fault cannot do that, so it is the process itself, and was kept."
     )
 
 

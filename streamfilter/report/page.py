@@ -21,17 +21,22 @@ from streamfilter.report.statistics import Statistics, StreamStatistics
 from streamfilter.report.traces import CLOSE_UP, PackedTables, trace
 
 MAX_BYTES = 9_000_000
-MAX_SENSORS = 2000  # those of listed incidents, then the most troubled
+MAX_SENSORS = 2000  # those of listed incidents, then those with most bad readings
 MAX_BUCKETS = 600_000  # of all traces together
 MAX_BUCKETS_EACH = 50_000
-SCRIPTS = "data.js", "chart.js", "page.js"
+SCRIPTS = "data.js", "time.js", "chart.js", "view.js", "cursor.js", "page.js"
 
 
 def render(recording: Recording, title: str) -> bytes:
     stats = Statistics(recording)
-    incidents = list(describe(stats))
+    incidents = describe(stats)
     ranking = stats.ranking()
-    concerned = [(incident.stream, column) for incident in incidents for column in incident.columns]
+    numbers = {name: s for s, name in enumerate(recording.streams)}
+    concerned = [
+        (numbers[incident.stream], recording.streams[incident.stream].sensors[sensor])
+        for incident in incidents
+        for sensor in incident.sensors
+    ]
     chosen = set(list(dict.fromkeys(concerned + ranking))[:MAX_SENSORS])
     shown = [sensor for sensor in ranking if sensor in chosen]
     buckets, close_up = min(MAX_BUCKETS // max(len(shown), 1), MAX_BUCKETS_EACH), CLOSE_UP
@@ -58,14 +63,14 @@ def _content(
         columns[s].append(column)
     streams, traces = [], {}
     for s in columns:
-        stream, own = stats.streams[s], [i for i in incidents if i.stream == s]
+        stream = stats.streams[s]
+        own = [incident for incident in incidents if incident.stream == stream.recording.name]
         timeline, traces[s] = trace(stream, columns[s], own, buckets, close_up, packed)
         streams.append(
             {
-                "id": s,
                 "name": stream.recording.name,
                 "rows": stream.recording.rows,
-                "trouble": float(stream.health.downtime.sum() / max(stream.readings.sum(), 1)),
+                "badShare": float(stream.health.downtime.sum() / max(stream.readings.sum(), 1)),
                 "regimes": stream.regimes(),
                 "timeline": timeline,
             }
@@ -77,8 +82,7 @@ def _content(
         },
         "streams": streams,
         "sensors": [
-            {"stream": s, "trace": traces[s][column], **_health(stats.streams[s], column)}
-            for s, column in shown
+            {"trace": traces[s][column], **_health(stats.streams[s], column)} for s, column in shown
         ],
         "sensorCount": sum(len(stream.sensors) for stream in stats.streams),
         "incidents": incidents,
@@ -94,9 +98,9 @@ def _health(stream: StreamStatistics, column: int) -> dict[str, Any]:
     health, forecast, causes = stream.health, stream.forecast, stream.causes[column]
     indicators = "downtime", "incidents", "failures", "mttr", "mtbf", "down_for"
     return {
-        "column": column,
+        "stream": stream.recording.name,
         "name": stream.sensors[column],
-        "trouble": stream.bad_share[column].item(),
+        "badShare": stream.bad_share[column].item(),
         "causes": [code for code in np.argsort(-causes)[:3].tolist() if causes[code]],
         **{name: getattr(health, name)[column].item() for name in indicators},
         "forecast": forecast and [forecast.period, *(part[column].item() for part in forecast[1:])],

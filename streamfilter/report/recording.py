@@ -11,6 +11,7 @@ import numpy as np
 from streamfilter.base import archive
 from streamfilter.base.arrays import Floats
 from streamfilter.base.verdicts import Verdicts
+from streamfilter.codecs.stamps import StampReader
 
 MAX_STREAMS = 2000  # the rows of further streams are only counted
 PIECE = 32_768  # readings stored together: the least that a look at one incident must load
@@ -22,7 +23,7 @@ class RecordedRows(NamedTuple):
     """Consecutive rows of one stream, with a column for every sensor that it ever had."""
 
     start: int
-    times: list[str]  # empty text where a row has no time
+    times: Floats  # seconds since 1970, or NaN
     raw: Floats
     verdicts: Verdicts
 
@@ -37,6 +38,7 @@ class StreamRecording:
     def __init__(self, name: str, spool: BinaryIO) -> None:
         self.name = name
         self.sensors: dict[str, int] = {}  # name to column
+        self.stamps = StampReader()
         self._spool = spool
         self._edges = array("q", [0])  # piece i holds the rows from edge i up to edge i + 1
         self._places = array("q")
@@ -47,7 +49,7 @@ class StreamRecording:
         return self._edges[-1]
 
     def append(
-        self, sensors: Sequence[str], times: list[str], raw: Floats, verdicts: Verdicts
+        self, sensors: Sequence[str], times: Floats, raw: Floats, verdicts: Verdicts
     ) -> None:
         columns = np.array([self.sensors.setdefault(s, len(self.sensors)) for s in sensors], int)
         step = max(PIECE // max(len(sensors), 1), 1)
@@ -73,13 +75,13 @@ class StreamRecording:
         out = Verdicts.empty(self._edges[last] - origin, len(self.sensors))
         out.value[:] = out.low[:] = out.high[:] = np.nan
         out.flag[:] = out.cause[:] = 0
-        raw, times = out.value.copy(), []
+        raw, times = out.value.copy(), np.empty(len(out.value))
         for i in range(first, last):
             self._spool.seek(self._places[i])
             piece = archive.unpack("piece", 1, self._spool.read(self._sizes[i]))
-            columns, labels, readings, by_row, (row, column), by_flag = piece
+            columns, seconds, readings, by_row, (row, column), by_flag = piece
             rows = slice(self._edges[i] - origin, self._edges[i + 1] - origin)
-            times += labels
+            times[rows] = seconds
             raw[rows, columns] = out.value[rows, columns] = readings
             for field, stored in zip(out[:BY_ROW], by_row, strict=True):
                 field[rows] = stored
@@ -102,7 +104,7 @@ class Recording:
     def add(
         self, stream: str, sensors: Sequence[str], times: Any, raw: Floats, verdicts: Verdicts
     ) -> None:
-        """Append rows to a stream. `times` is None, or a list or array with a label a row."""
+        """Append rows to a stream. `times` is None, or a list or array with a stamp a row."""
         if not len(raw):
             return
         if stream not in self.streams:
@@ -110,11 +112,10 @@ class Recording:
                 self.rows_left_out += len(raw)
                 return
             self.streams[stream] = StreamRecording(stream, self._spool)
-        if hasattr(times, "to_pylist"):
-            times = times.to_pylist()
-        labels = [""] * len(raw) if times is None else [_label(time) for time in times]
-        self.streams[stream].append(sensors, labels, raw, verdicts)
-
-
-def _label(time: object) -> str:
-    return "" if time is None else str(time)[:40]
+        recording = self.streams[stream]
+        if times is None:
+            times = np.full(len(raw), np.nan)
+        elif getattr(times, "dtype", None) != np.float64:
+            cells = times.to_pylist() if hasattr(times, "to_pylist") else times
+            times = np.array([recording.stamps.seconds(cell) for cell in cells], float)
+        recording.append(sensors, times, raw, verdicts)

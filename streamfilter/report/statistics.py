@@ -7,6 +7,7 @@ import numpy as np
 from streamfilter.base.arrays import Floats, Ints, Mask
 from streamfilter.base.verdicts import Cause, Flag, Status
 from streamfilter.models.health import DowntimeHistory, Forecast, Indicators, bad_readings
+from streamfilter.report.jumps import JumpFinder
 from streamfilter.report.recording import RecordedRows, Recording, StreamRecording
 from streamfilter.report.runs import RunFinder
 
@@ -28,6 +29,7 @@ class StreamStatistics:
         self.flags = np.zeros((width, len(Flag)), np.int64)
         self.causes = np.zeros((width, len(Cause)), np.int64)
         self.health = Indicators()
+        self.jumps = JumpFinder()
         self.forecast: Forecast | None = None
         self._origin = np.full(width, np.nan)  # a typical value, so that sums keep their digits
         self._moments = np.zeros((3, MAX_REGIMES + 1, width))  # count, sum and sum of squares
@@ -41,6 +43,7 @@ class StreamStatistics:
         np.add.at(self.flags, (columns, verdicts.flag[rows, columns]), 1)
         np.add.at(self.causes, (columns, verdicts.cause[rows, columns]), bad[rows, columns])
         self.health.add(bad)
+        self.jumps.add(block.start, block.times)
 
         good = np.isfinite(verdicts.value) & ~bad
         for column in np.flatnonzero(np.isnan(self._origin) & good.any(axis=0)):

@@ -3,6 +3,7 @@
 Buckets are of equal width, but for the rows around a listed incident, which each have their own.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,7 +15,7 @@ from streamfilter.report.incidents import Incident
 from streamfilter.report.recording import RecordedRows
 from streamfilter.report.statistics import StreamStatistics
 
-CLOSE_UP = 30  # single rows on either side of an incident's start, peak and end
+CLOSE_UP = 30  # single rows on either side of an incident's start and end
 FLOAT32_MAX = 3e38
 
 
@@ -61,18 +62,23 @@ def trace(
 ) -> tuple[dict[str, Any], dict[int, dict[str, Any]]]:
     """Pack a stream's timeline and its sensors' traces, and describe each for the page."""
     rows = stream.recording.rows
-    grid = np.append(np.arange(0, rows, -(-rows // buckets)), rows)
+    jumps, lengths = stream.jumps.found()
+    grid = np.union1d(np.arange(0, rows, -(-rows // buckets)), [rows - 1, rows, *jumps])
+    concerning = defaultdict(list)
+    for incident in incidents:
+        for sensor in incident.sensors:
+            concerning[sensor].append(incident)
     timeline = Buckets(_edges(grid, incidents, close_up), series=2)
     traces = {
-        column: Buckets(_edges(grid, (i for i in incidents if column in i.columns), close_up), 7)
+        column: Buckets(_edges(grid, concerning[stream.sensors[column]], close_up), 7)
         for column in columns
     }
-    times: list[str] = []
+    times: list[float] = []
     rank = np.argsort(BY_SEVERITY).astype(float)
     for block in stream.recording.blocks():
         timeline.add(block.start, np.array([rank[block.verdicts.status], block.verdicts.regime]))
         labelled = timeline.edges[(timeline.edges >= block.start) & (timeline.edges < block.stop)]
-        times += [block.times[row] for row in (labelled - block.start).tolist()]
+        times += block.times[labelled - block.start].tolist()
         for column, found in traces.items():
             found.add(block.start, _series(block, column))
     timeline.largest[0] = np.take(BY_SEVERITY, timeline.largest[0].astype(int))
@@ -80,14 +86,18 @@ def trace(
     # 32 bits cannot hold a large value that barely moves, so such a sensor is stored from its mean.
     origins = np.where(abs(mean) > 1000 * spread, mean, 0.0)
     return (
-        {**packed.put(timeline.edges, timeline.largest), "times": times},
+        {
+            **packed.put(timeline.edges, timeline.largest),
+            "times": times,
+            "jumps": np.column_stack([jumps, lengths]).tolist(),
+        },
         {column: _pack(found, float(origins[column]), packed) for column, found in traces.items()},
     )
 
 
 def _edges(grid: Ints, incidents: Iterable[Incident], close_up: int) -> Ints:
-    centres = np.array([(i.start, i.peak_row, i.stop) for i in incidents], np.int64)
-    close = centres.reshape(-1, 1) + np.arange(-close_up, close_up + 1)
+    centres = np.array([(i.start, i.end) for i in incidents], np.int64)
+    close = centres.reshape(-1, 1) + np.arange(-close_up, close_up + 2)
     return np.union1d(grid, close.clip(0, grid[-1]))
 
 

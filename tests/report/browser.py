@@ -18,4 +18,6 @@ FLAGS = [
 def chromium(program):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=FLAGS)
-        yield browser.new_context(viewport={"width": 1440, "height": 900}, offline=True)
+        yield browser.new_context(
+            viewport={"width": 1440, "height": 900}, offline=True, has_touch=True
+        )

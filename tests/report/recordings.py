@@ -6,6 +6,8 @@ from streamfilter.base.verdicts import Cause, Flag, Status, Verdicts
 from streamfilter.report import open_report
 from streamfilter.simulation.faults import apply_faults
 
+START = 1_772_323_200  # 2026-03-01
+
 
 def perfect(truth, faults=(), event=slice(0)):
     """The readings with these faults, and the verdicts of a filter that makes no mistake."""

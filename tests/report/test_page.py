@@ -8,11 +8,7 @@ from streamfilter.base.verdicts import Cause
 from streamfilter.report import open_report
 from streamfilter.simulation.faults import Fault
 from streamfilter.simulation.reactor import SENSORS, run_reactor
-from tests.report.browser import chromium
 from tests.report.recordings import perfect, write
-from tests.support import require
-
-expect.set_options(timeout=20_000)
 
 # Where the fault colour shows in the upper third of a canvas, as shares of the plot's width.
 HIGH_MARKS = """canvas => {
@@ -25,38 +21,6 @@ HIGH_MARKS = """canvas => {
 }"""
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium(require("chromium", "apt install chromium")) as context:
-        yield context
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a page, and fails the test on a script error or on any request beyond the page."""
-    page, complaints, requests = browser.new_page(), [], []
-    page.on("pageerror", lambda error: complaints.append(error))
-    page.on("console", lambda message: complaints.append(message.text))
-    page.on("request", lambda request: requests.append(request.url))
-
-    def open_page(path):
-        page.goto(path.as_uri())
-        return page
-
-    yield open_page
-    page.close()
-    assert not complaints
-    assert len([url for url in requests if not url.startswith("blob:")]) == 1
-
-
-@pytest.fixture(scope="module")
-def reactor_page(tmp_path_factory):
-    plant = run_reactor()
-    times = [f"t{row}" for row in range(len(plant.truth))]
-    path = tmp_path_factory.mktemp("report") / "reactor.html"
-    return write(path, SENSORS, *perfect(plant.truth, plant.faults, plant.event), times=times)
-
-
 def test_the_page_gives_the_verdict_the_ranking_and_the_reasons(visit, reactor_page):
     page = visit(reactor_page)
     expect(page.locator("h1")).to_have_text(
@@ -66,10 +30,11 @@ def test_the_page_gives_the_verdict_the_ranking_and_the_reasons(visit, reactor_p
     expect(page.locator("#traces h3").first).to_have_text("reactor_pressure")
     expect(page.locator("article")).to_have_count(12)
     event = page.locator("article.event")
-    expect(event).to_contain_text("t4100 · 180 rows passed on")
+    expect(event).to_contain_text("2026-03-01 05:41:40 to 05:56:35")
     expect(event).to_contain_text("4 sensors moved together")
     stuck = page.locator("article", has_text="Stuck on pump_current")
-    expect(stuck).to_contain_text("t1950 · 160 readings replaced")
+    expect(stuck).to_contain_text("13 min 20 s · 160 readings")
+    expect(stuck).to_contain_text("The readings were replaced.")
     cells = page.locator("#health tr", has_text="reactor_temp").locator("td").all_inner_texts()
     assert cells[1:8] == ["2.5%", "gain, gap", "150", "2", "2", "75", "2,925"]
     expect(page.locator("#regimes .cards > div").last).to_contain_text("▲ feed_flow")
@@ -90,14 +55,18 @@ def test_dragging_zooms_and_an_incident_leads_to_its_rows(visit, reactor_page):
     expect(page.locator("#traces h3").first).to_have_text("inlet_temp")
     canvas.hover(position={"x": half, "y": 40})
     plant = run_reactor()
-    for line in "t3550", f"raw: {plant.readings[3550, 3]:g}", f"cleaned: {plant.truth[3550, 3]:g}":
+    for line in (
+        "04:55:50",
+        f"raw: {plant.readings[3550, 3]:g}",
+        f"cleaned: {plant.truth[3550, 3]:g}",
+    ):
         expect(page.locator("#tip")).to_contain_text(line)
 
 
 def test_a_gap_that_sensors_share_is_one_incident(visit, tmp_path):
     faults = [Fault(Cause.GAP, sensor, 100, 120) for sensor in range(6)]
     page = visit(write(tmp_path / "gap.html", SENSORS, *perfect(run_reactor(300).truth, faults)))
-    expect(page.locator("article")).to_contain_text("inlet_temp and 2 more")
+    expect(page.locator("article")).to_contain_text("Gap on 6 sensors")
     expect(page.locator("#kinds button").nth(1)).to_have_text("Faults 1")
 
 
@@ -132,7 +101,7 @@ def test_five_hundred_sensors_fit_and_any_can_be_found(visit, tmp_path):
     path = write(tmp_path / "wide.html", [f"tag{i}" for i in range(500)], *perfect(truth, faults))
     assert path.stat().st_size < 10_000_000
     page = visit(path)
-    page.locator("#traces button").click()
+    page.locator("#traces .end button").click()
     expect(page.locator("#traces canvas")).to_have_count(20)
     page.fill("#search", "TAG499")
     expect(page.locator("#traces h3")).to_have_text(["tag499"])
@@ -147,7 +116,7 @@ def test_streams_are_ranked_and_can_be_chosen(visit, tmp_path):
     page = visit(tmp_path / "fleet.html")
     expect(page.locator("h1")).to_contain_text("all on feed_pressure in unit270")
     expect(page.locator("#stream option").first).to_contain_text("unit270")
-    expect(page.locator("article")).to_contain_text("unit270 · row 251 · 30 readings filled in")
+    expect(page.locator("article")).to_contain_text("row 251 to 280unit270 · 30 rows · 30 readings")
     page.select_option("#stream", index=1)
     expect(page.locator("#traces .label").first).to_contain_text("no faults")
 

@@ -3,6 +3,9 @@
 const GUTTER = 58; // left of every plot, for the value axis
 const FLAG_TONES = { suspect: "doubt", replaced: "fault", imputed: "gap", missing: "soft" };
 const STATUS_TONES = { warming_up: "soft", no_data: "gap", doubtful: "doubt", repaired: "fault", event: "event" };
+const WORDS = { cleaned: "cleaned", raw: "raw", interval: "95% interval" };
+const WILD_SHARE = 0.01; // of a trace's width, at either extreme, may lie off the automatic axis
+const REACH = 3; // if it lies this many times the range of the rest away from it
 const REGIME_COLOURS = ["#9db8dd", "#e3c58a", "#9fceb4", "#d7a9c4", "#b9b2e3", "#c5cc8e", "#8fcbd6", "#e0ad97"];
 
 const tone = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
@@ -56,8 +59,21 @@ class Plot {
     Object.assign(this.pen, { strokeStyle: colour, lineWidth, globalAlpha: alpha, lineJoin: "round" }).stroke(path);
   }
 
-  text(text, x, y, textAlign) {
-    Object.assign(this.pen, { fillStyle: tone("soft"), globalAlpha: 1, textAlign }).fillText(text, x, y);
+  /** Cuts through what is drawn, wherever time jumps. */
+  breaks(top, height) {
+    const [cuts, lines] = [new Path2D(), new Path2D()];
+    for (const row of jumpsOf(this.view.stream).keys()) {
+      if (row <= this.view.from || row >= this.view.to) continue;
+      const x = Math.round(this.x(row)) + 0.5;
+      for (let y = top; y < top + height; y += 6) lines.moveTo(x, y), lines.lineTo(x, y + 3);
+      cuts.rect(x - 2.5, top, 5, height);
+    }
+    if (jumpsOf(this.view.stream).size * 40 < this.width) this.fill(cuts, tone("card"));
+    this.stroke(lines, tone("soft"), 1, 0.7);
+  }
+
+  text(text, x, y, textAlign, fillStyle = tone("soft")) {
+    Object.assign(this.pen, { fillStyle, globalAlpha: 1, textAlign }).fillText(text, x, y);
   }
 }
 
@@ -79,16 +95,28 @@ function drawTimeline(canvas, view) {
     plot.fill(new Path2D(`M${Math.floor(left)} 27H${Math.ceil(right)}v10H${Math.floor(left)}z`), regime[first] < 0 ? calm : regimeColour(regime[first]));
   }
 
-  const room = plot.pen.measureText(timeAt(view.stream, view.to - 1)).width + 36;
-  const step = roundStep(Math.max(((view.to - view.from) * room) / (plot.width - GUTTER), 1));
-  let free = 0;
-  for (let row = Math.ceil(view.from / step) * step; row < view.to; row += step) {
-    const x = plot.x(edges[bucketAt(edges, row)] + 0.5);
-    if (x < Math.max(free, GUTTER) || x + room - 34 > plot.width) continue;
-    plot.stroke(new Path2D(`M${x} 44v18`), tone("soft"), 1, 0.5);
-    plot.text(timeAt(view.stream, row), x + 4, 52, "left");
-    free = x + room - 24;
+  plot.breaks(6, 34);
+
+  const taken = []; // the stretches of the axis that hold a label
+  const label = (x, colour, ...lines) => {
+    const right = x + Math.max(...lines.map((line) => plot.pen.measureText(line).width)) + 10;
+    if (x < GUTTER || right > plot.width + 6 || taken.some(([from, to]) => x < to && right > from)) return false;
+    taken.push([x, right]);
+    plot.stroke(new Path2D(`M${x} 42v14`), colour, 1, 0.5);
+    lines.forEach((line, i) => plot.text(line, x + 4, 50 + 13 * i, "left", colour));
+    return true;
+  };
+  const longest = [...jumpsOf(view.stream)].filter(([row]) => row > view.from && row < view.to).sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]));
+  for (const [row, seconds] of longest.slice(0, 3)) label(plot.x(row), tone("ink"), ...jumpWords(view.stream, row, seconds));
+  let shownDay;
+  for (const [row, text, day] of timeTicks(view, Math.max((plot.width - GUTTER) / 90, 2))) {
+    if (label(plot.x(row + 0.5), tone("soft"), text, ...(day && day !== shownDay ? [day] : []))) shownDay = day;
   }
+}
+
+function jumpWords(stream, row, seconds) {
+  const length = isDate(secondsAt(stream, row)) ? duration(Math.abs(seconds)) : decimal(Math.abs(seconds));
+  return [length, seconds > 0 ? "with no rows" : "back in time"];
 }
 
 /** The smallest round number that is at least `rough`. */
@@ -107,27 +135,33 @@ function extent(lows, highs, first, last) {
   return [low, high];
 }
 
-/** The values to show: the cleaned trace, and as much of the raw as does not flatten it. */
-function valueRange(trace, first, last) {
-  let [low, high] = extent(trace.min, trace.max, first, last);
-  if (low > high) [low, high] = extent(trace.rawMin, trace.rawMax, first, last);
-  if (low > high) return [NaN, NaN];
-  const reach = 3 * (high - low || Math.abs(high) / 20 || 1);
-  const [floor, ceiling] = [low - reach, high + reach];
-  for (const [lows, highs] of [[trace.rawMin, trace.rawMax], [trace.low, trace.high]]) {
-    for (let i = first; i <= last; i++) {
-      if (lows[i] < low && lows[i] > floor) low = lows[i];
-      if (highs[i] > high && highs[i] < ceiling) high = highs[i];
-    }
+/** The values to show: all of them, or the bulk of the cleaned trace and what does not flatten it. */
+function valueRange(trace, columns, all) {
+  const extents = (lows, highs) => columns.map(([first, last]) => extent(lows, highs, first, last)).filter(([low, high]) => low <= high);
+  const [cleaned, raw] = [extents(trace.min, trace.max), extents(trace.rawMin, trace.rawMax)];
+  const bulk = cleaned.length ? cleaned : raw;
+  if (!bulk.length) return [NaN, NaN];
+  const [lows, highs] = [0, 1].map((end) => Float64Array.from(bulk, (ends) => ends[end]).sort());
+  const trimmed = bulk.length < 5 ? 0 : Math.ceil(bulk.length * WILD_SHARE);
+  let [low, high] = [lows[trimmed], highs.at(-1 - trimmed)];
+  if (low >= high) [low, high] = [lows[0], highs.at(-1)]; // at rest but for a few readings, which are the news
+  const size = high - low || Math.abs(high) / 20 || 1;
+  const [floor, ceiling] = all ? [-1e38, 1e38] : [low - REACH * size, high + REACH * size];
+  for (const value of [cleaned, raw, extents(trace.low, trace.high)].flat(2)) {
+    if (value > floor && value < ceiling) [low, high] = [Math.min(low, value), Math.max(high, value)];
   }
-  return low < high ? [low, high] : [low - reach / 3, high + reach / 3];
+  return low < high ? [low, high] : [low - size, high + size];
 }
 
-function drawTrace(canvas, view, sensor) {
+/** `axis` may fix `min` and `max`, or ask for `all` values. Returns the range that is shown. */
+function drawTrace(canvas, view, sensor, axis = {}) {
   const plot = new Plot(canvas, view);
-  const [trace, timeline] = [traceOf(sensor), timelineOf(view.stream)];
-  const columns = plot.columns(trace.edges, (i) => trace.flag[i] !== trace.flag[i - 1]);
-  const [low, high] = valueRange(trace, columns[0][0], columns.at(-1)[1]);
+  const [trace, timeline, jumps] = [traceOf(sensor), timelineOf(view.stream), jumpsOf(view.stream)];
+  const columns = plot.columns(trace.edges, (i) => trace.flag[i] !== trace.flag[i - 1] || jumps.has(trace.edges[i]));
+  const automatic = valueRange(trace, plot.columns(trace.edges), axis.all);
+  const size = automatic[1] - automatic[0];
+  const low = axis.min ?? (axis.max <= automatic[0] ? axis.max - size : automatic[0]);
+  const high = [axis.max, automatic[1], low + size].find((value) => value > low);
   const [top, bottom] = [12, plot.height - 14];
   const y = (value) => Math.min(Math.max(bottom - ((value - low) / (high - low)) * (bottom - top), 5), bottom + 6);
   const [colours, eventColour] = [palette(FLAG_TONES), tone("event")];
@@ -146,12 +180,15 @@ function drawTrace(canvas, view, sensor) {
     plot.text(label, Math.max(GUTTER - 6, plot.pen.measureText(label).width), y(tick * step), "right");
   }
 
-  const [band, line, stems] = [new Path2D(), new Path2D(), new Path2D()];
+  const [band, line, stems, beyond] = [new Path2D(), new Path2D(), new Path2D(), new Path2D()];
+  const arrow = (x, value) => new Path2D(`M${x - 3.5} ${y(value)}h7l-3.5 ${value > high ? -5 : 5}z`);
   const dots = { suspect: new Path2D(), replaced: new Path2D() };
   let joined = false;
   for (const [first, last, left, right] of columns) {
     const x = (left + right) / 2;
     const [min, max] = extent(trace.min, trace.max, first, last);
+    joined &&= !jumps.has(trace.edges[first]);
+    for (const value of min <= max ? [min, max] : []) if (value < low || value > high) beyond.addPath(arrow(x, value));
     if (min <= max) {
       line[joined ? "lineTo" : "moveTo"](x - (joined ? 0 : 0.6), y(min));
       line.lineTo(x, y(max));
@@ -165,7 +202,7 @@ function drawTrace(canvas, view, sensor) {
     const marks = dots[trace.flag[first] === "suspect" ? "suspect" : "replaced"];
     const alone = trace.flag[first - 1] === "good" && trace.flag[last + 1] === "good";
     for (const raw of new Set([rawMin, rawMax])) {
-      if (raw < low || raw > high) marks.addPath(new Path2D(`M${x - 3.5} ${y(raw)}h7l-3.5 ${raw > high ? -5 : 5}z`));
+      if (raw < low || raw > high) marks.addPath(arrow(x, raw));
       else marks.moveTo(x, y(raw)), marks.arc(x, y(raw), (alone && marks === dots.replaced) || right - left > 4 ? 2.2 : 1.2, 0, 2 * Math.PI);
       if (alone && joined) stems.moveTo(x, y(raw)), stems.lineTo(x, y(min));
     }
@@ -173,27 +210,26 @@ function drawTrace(canvas, view, sensor) {
   plot.fill(band, tone("line"), 0.2);
   plot.stroke(stems, colours.replaced, 1, 0.35);
   plot.stroke(line, tone("line"), 1.2);
+  plot.breaks(0, plot.height);
+  plot.fill(beyond, tone("line"));
   for (const [flag, path] of Object.entries(dots)) plot.fill(path, colours[flag]);
   plot.stripe(trace.edges, (i) => (inEvent(i) ? eventColour : colours[trace.flag[i]]), plot.height - 4, 3);
+  return [low, high];
 }
 
-/** What a trace holds at a row, as lines of text. */
-function readout(view, sensor, row) {
-  const timeline = timelineOf(view.stream);
-  const moment = bucketAt(timeline.edges, row);
-  const status = (report.words.status[timeline.status[moment]] ?? "").replace("_", " ");
-  if (!sensor) {
-    const regime = timeline.regime[moment];
-    return [timeAt(view.stream, row), regime < 0 ? status : `${status}, regime ${regime}`];
-  }
-  const trace = traceOf(sensor);
-  const i = bucketAt(trace.edges, row);
-  const rows = trace.edges[i + 1] - trace.edges[i];
+/** What the timeline, or a sensor's trace, holds at a row. It speaks in the legend's words. */
+function readout(stream, sensor, row) {
+  const series = sensor ? traceOf(sensor) : timelineOf(stream);
+  const i = bucketAt(series.edges, row);
+  const [first, rows] = [series.edges[i], series.edges[i + 1] - series.edges[i]];
+  const lines = [timeAt(stream, first) + (rows > 1 ? `, ${whole(rows)} rows` : "")];
+  if (jumpsOf(stream).has(first)) lines.push(`after ${jumpWords(stream, first, jumpsOf(stream).get(first)).join(" ")}`);
+  if (!sensor) return [...lines, wordOf("status", series.status[i]), ...(series.regime[i] < 0 ? [] : [`regime ${series.regime[i]}`])];
   const word = (value) => decimal(value, (value - sensor.trace.origin) / 1e5 || value / 1e9);
-  const span = (low, high) => (isNaN(low) ? "none" : low === high ? word(low) : `${word(low)} to ${word(high)}`);
-  const lines = [timeAt(view.stream, trace.edges[i]) + (rows > 1 ? `, ${whole(rows)} rows` : "")];
-  lines.push(`cleaned: ${span(trace.min[i], trace.max[i])}`);
-  if (trace.flag[i] === "good") return lines;
-  lines.push(`raw: ${span(trace.rawMin[i], trace.rawMax[i])}`, `95% interval: ${span(trace.low[i], trace.high[i])}`);
-  return [...lines, `${trace.flag[i]} (${report.words.cause[trace.mark[i] % 100]})`];
+  const span = (low, high) => (isNaN(low[i]) ? "none" : low[i] === high[i] ? word(low[i]) : `${word(low[i])} to ${word(high[i])}`);
+  lines.push(`${WORDS.cleaned}: ${span(series.min, series.max)}`);
+  if (series.flag[i] === "good") return lines;
+  lines.push(`${WORDS.raw}: ${span(series.rawMin, series.rawMax)}`);
+  if (!isNaN(series.low[i])) lines.push(`${WORDS.interval}: ${span(series.low, series.high)}`);
+  return [...lines, `${series.flag[i]}: ${wordOf("cause", series.mark[i] % 100)}`];
 }

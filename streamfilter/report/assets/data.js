@@ -16,7 +16,7 @@ function interleave(planes) {
 
 const report = await (await inflate("content")).json();
 const packed = interleave(new Uint8Array(await (await inflate("numbers")).arrayBuffer()));
-const streams = new Map(report.streams.map((stream) => [stream.id, stream]));
+const streams = new Map(report.streams.map((stream) => [stream.name, stream]));
 
 /** Bucket i holds the rows from `edges[i]` up to `edges[i + 1]`. */
 function unpack({ at, buckets }, names) {
@@ -53,14 +53,7 @@ function bucketAt(edges, row) {
   return low;
 }
 
-/** A row's time as the input gave it, or else its number. */
-function timeAt(stream, row) {
-  const { edges } = timelineOf(stream);
-  const bucket = bucketAt(edges, row);
-  const time = stream.timeline.times[bucket].replace(/(?<=\d)T(?=\d)/, " ").replace(/(?<=:\d\d)\.0+(?!\d)/, "");
-  return time || `row ${whole(edges[bucket] + 1)}`;
-}
-
+const wordOf = (kind, code) => (report.words[kind][code] ?? "").replace("_", " ");
 const whole = (value) => Math.round(value).toLocaleString("en");
 const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 const percent = (share) => (share > 0 && share < 1e-4 ? "<0.01%" : `${+(100 * share).toFixed(share < 0.01 ? 2 : 1)}%`);
