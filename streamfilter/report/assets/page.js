@@ -13,6 +13,7 @@ function element(tag, properties, ...children) {
 
 const note = (...children) => element("p", { className: "note" }, ...children);
 const button = (text, onclick, properties) => element("button", { onclick, ...properties }, text);
+const breakable = (name) => name.split(/(?<=[./;:_])/).flatMap((part) => [part, element("wbr")]);
 const streamName = (name) => name || "(no key)";
 const causesOf = (sensor) => sensor.causes.map((code) => wordOf("cause", code)).join(", ");
 
@@ -107,7 +108,7 @@ function traceRow(sensor) {
   const label = element(
     "div",
     { className: "label" },
-    element("h3", {}, sensor.name),
+    element("h3", {}, ...breakable(sensor.name)),
     ...(sensor.badShare ? [note(...meter(sensor), " bad"), note(causesOf(sensor))] : [note("no faults")]),
     element(
       "span",
@@ -154,7 +155,7 @@ function incidentCard(incident) {
   return element(
     "article",
     { className: kind, incident, onclick: () => reveal(stream, sensors, incident) },
-    element("h3", {}, element("button", { className: "plain" }, element("i", { className: "dot" }), titleOf(incident))),
+    element("h3", {}, element("button", { className: "plain" }, element("i", { className: "dot" }), ...breakable(titleOf(incident)))),
     note(timeSpan(stream, start, end)),
     note(facts.join(" · ")),
     ...(kind === "event" || sensors.length > 2 ? [note(sensors.slice(0, 8).join(", ") + more)] : []),

@@ -6,7 +6,7 @@ const DATED = 1e8; // seconds since 1970; a smaller time is a count in a unit th
 const STEPS = [
   ...[1, 2, 5, 10, 15, 30].flatMap((n) => [n, n * MINUTE]),
   ...[1, 2, 3, 6, 12].map((n) => n * HOUR),
-  ...[1, 2, 7, 14].map((n) => n * DAY),
+  ...[1, 2, 3, 7, 14].map((n) => n * DAY),
   ...[1, 2, 3, 6, 12, 24, 60, 120, 600].map((n) => n * MONTH),
 ].sort((a, b) => a - b);
 
