@@ -64,9 +64,11 @@ def filter_alone(frame):
     return microseconds(lambda part: alone.process(RowBatch.untimed(part)), values)
 
 
-def messages(contents, keys=1, format="json", warm=WARM):
+def messages(contents, keys=1, format="json", warm=WARM, bulk=True):
     """With several keys, each sends every one of the contents, in turn."""
     pipeline = MessagePipeline(msgspec.convert({"input": {"format": format}}, Settings))
+    if not bulk:
+        pipeline.codec.scan = lambda bodies: None
     names = [b"%d" % key for key in range(keys)]
     pairs = [(key, value) for value in map(msgspec.json.encode, contents) for key in names]
 
@@ -112,6 +114,7 @@ def main():
     single = microseconds(one_by_one(Cleaner().clean_one), rows)
     wide = microseconds(Cleaner().clean, recording(2 * WARM, given.sensors))
     flat = messages(rows)
+    singly = messages(rows, bulk=False)
     early = messages(rows[:1000], warm=500)
     keyed = messages(rows[:1000], given.keys, warm=500)
     tags = messages(as_tags(rows[: 4 * WARM]), format="tags", warm=WARM * SENSORS)
@@ -127,6 +130,7 @@ def main():
             ("`Cleaner.clean`, rows 3,000 to 6,000", narrow, "River", trees / narrow),
             (f"The same, {given.sensors:,} sensors", wide, "16, a reading", per_reading),
             ("Flat JSON, bytes to bytes", flat, "", ""),
+            ("The same, by msgspec alone", singly, "flat JSON", flat / singly),
             (f"The same, {given.keys:,} keys, rows 500 to 1,000", keyed, "one key", early / keyed),
             ("One tag a message", tags, "flat JSON", flat / tags),
         ],

@@ -44,8 +44,7 @@ class Cleaner:
         self._tables = TablePipeline(self.settings, model, observer)
         self._streams = self._tables.streams
         self._streams.counting = False
-        self._records = RecordPipeline(self._streams)
-        self._codec = DictCodec(self.settings.output.field)
+        self._records = RecordPipeline(self._streams, DictCodec(self.settings.output.field))
         self._joins_tags = mapping_of(self.settings) is not None
 
     def clean_one(self, record: Mapping[str, Any], key: str | None = None) -> dict[str, Any]:
@@ -57,8 +56,9 @@ class Cleaner:
         if self._joins_tags:
             raise UserError("clean_one takes whole rows. Give tags to clean, as a long DataFrame.")
         stream = self._streams.admit(self._records.stream_of(key, record))
-        qualities, edits = self._records.judge(stream, (record,))
-        return self._codec.write(record, edits.get(0), qualities[0])
+        bodies = [record]
+        self._records.clean(stream, (0,), bodies, (record,))
+        return bodies[0]
 
     def clean(self, frame: "pd.DataFrame") -> "pd.DataFrame":
         """A copy of the frame, cleaned, with the `quality.*` and `<sensor>.*` columns."""

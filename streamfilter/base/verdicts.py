@@ -7,6 +7,8 @@ import numpy as np
 
 from streamfilter.base.arrays import Codes, Floats, Ints, Mask
 
+CODE, BOOL, INT = map(np.dtype, (np.uint8, np.bool_, np.int64))
+
 
 class Status(IntEnum):
     WARMING_UP = 0
@@ -79,17 +81,13 @@ class Verdicts(NamedTuple):
 
     @classmethod
     def empty(cls, rows: int, sensors: int) -> "Verdicts":
-        cells = (rows, sensors)
-        return cls(
-            status=np.empty(rows, np.uint8),
-            anomaly=np.empty(rows, np.bool_),
-            p_value=np.empty(rows),
-            regime=np.empty(rows, np.int64),
-            model=np.empty(rows, np.int64),
-            value=np.empty(cells),
-            flag=np.empty(cells, np.uint8),
-            cause=np.empty(cells, np.uint8),
-            low=np.empty(cells),
-            high=np.empty(cells),
-            estimate=np.full(cells, np.nan),
+        """Unset, but for `estimate`. A single record pays for this, so it is kept lean."""
+        cells, new = (rows, sensors), np.empty
+        estimate = new(cells)
+        estimate.fill(np.nan)
+        return cls._make(
+            (
+                *(new(rows, CODE), new(rows, BOOL), new(rows), new(rows, INT), new(rows, INT)),
+                *(new(cells), new(cells, CODE), new(cells, CODE), new(cells), new(cells), estimate),
+            )
         )

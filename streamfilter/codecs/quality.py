@@ -1,9 +1,12 @@
 """The `quality` field: verdicts in the words that users read."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import count
 from typing import Any
 
+import numpy as np
+
+from streamfilter.base.errors import UserError
 from streamfilter.base.verdicts import Cause, Flag, Status, Verdicts
 from streamfilter.codecs.cells import written
 from streamfilter.config.settings import Settings
@@ -43,7 +46,7 @@ def _qualities(verdicts: Verdicts) -> list[Quality]:
     ]
 
 
-def annotate(
+def render(
     verdicts: Verdicts, sensors: Sequence[str], cells: Sequence[Any], settings: Settings
 ) -> tuple[list[Quality], dict[int, dict[Any, Any]]]:
     """Each row's quality, and the new values of the rows that change.
@@ -78,6 +81,29 @@ def entry(flag: int, cause: int, raw: Any, low: float, high: float, codes: str |
     if codes:
         found["code"] = CODES[codes][flag]
     return found
+
+
+def parse(qualities: Sequence[Quality], columns: Mapping[str, int], width: int) -> Verdicts:
+    """The inverse of `render`. Values lie outside the quality, and are left as NaN."""
+    out = Verdicts.empty(len(qualities), width)
+    out.value[:] = out.low[:] = out.high[:] = np.nan
+    out.flag[:] = out.cause[:] = 0
+    out.status[:] = [STATUSES.index(quality.get("status", "ok")) for quality in qualities]
+    out.anomaly[:] = [quality.get("anomaly") for quality in qualities]
+    out.p_value[:] = [quality.get("p_value") for quality in qualities]
+    out.regime[:] = [-1 if q.get("regime") is None else q["regime"] for q in qualities]
+    out.model[:] = [quality.get("model", 0) for quality in qualities]
+    for row, quality in enumerate(qualities):
+        for name, found in quality["sensors"].items():
+            at = row, columns[name]
+            try:
+                out.flag[at] = FLAGS.index(found["flag"])
+                out.cause[at] = CAUSES.index(found["cause"])
+                out.low[at], out.high[at] = found.get("low"), found.get("high")
+            except (LookupError, TypeError, ValueError):
+                problem = f"{name!r} has {found!r:.80}, which cleaning never writes."
+                raise UserError(problem) from None
+    return out
 
 
 def unjudged(reason: str, status: Status = Status.WARMING_UP) -> Quality:

@@ -1,18 +1,28 @@
 """Read time stamps as seconds since 1970. A stamp without a zone is taken as UTC."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time, timedelta
+from functools import lru_cache
+from itertools import repeat
+from math import nan
+from operator import contains, sub
 from typing import Any
 
+import numpy as np
+
+from streamfilter.base.arrays import Floats
 from streamfilter.base.errors import UserError
-from streamfilter.codecs.cells import number
+from streamfilter.codecs.cells import label, number, numbers
 
 EPOCH_UNITS = ((1e11, 1), (1e14, 1e3), (1e17, 1e6), (2**63, 1e9))  # below this size: ticks a second
 DAY_AND_MONTH = re.compile(r"\s*(\d\d?)([-/.])(\d\d?)\2\d{2,4}\b")
 DOTTED_TIME = re.compile(r"(?<= )(\d\d?)\.(\d\d)\.(\d\d)$")
-ORIGIN = datetime(1970, 1, 1)
+HOUR = re.compile(r"[01]?\d|2[0-3]")
+PAST_THE_HOUR = re.compile(r"([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?i:([ap])m)?")
+ORIGIN, UTC_ORIGIN = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
+DAY = 86_400
 
 
 class StampReader:
@@ -26,9 +36,28 @@ class StampReader:
         """None if the cell is no time stamp, or may be two different ones."""
         last, seconds = self._last
         if type(cell) is not type(last) or cell != last:
-            seconds = self._read(cell)
+            found = _seconds(cell, self.dates)
+            seconds = found if found == found else None
             self._last = (cell, seconds)
         return seconds
+
+    def times(self, cells: Sequence[Any]) -> Floats:
+        """The same for many cells, with NaN for None."""
+        with suppress(TypeError, ValueError, IndexError):
+            if all(map(contains, cells, repeat(":"))):  # else digits could pass for a date
+                origin = UTC_ORIGIN if datetime.fromisoformat(cells[0]).tzinfo else ORIGIN
+                spans = map(sub, map(datetime.fromisoformat, cells), repeat(origin))
+                return np.fromiter(map(timedelta.total_seconds, spans), float, len(cells))
+        if set(map(type, cells)) <= {int, float, type(None)}:
+            return from_epoch(numbers(cells, (len(cells),))[0])
+        return np.fromiter(map(_seconds, cells, repeat(self.dates)), float, len(cells))
+
+    def of_records(self, records: Sequence[dict[str, Any]], names: Sequence[str]) -> Floats:
+        if len(records) == len(names) == 1:  # a lone record cannot repay the work in bulk
+            return np.array((_seconds(records[0].get(names[0]), self.dates),))
+        return combined(
+            [self.times([r.get(name) for r in records]) for name in names], len(records)
+        )
 
     def settle_dates(self, cells: Iterable[Any]) -> None:
         """Learn from a column of stamps whether the day or the month comes first."""
@@ -44,28 +73,89 @@ class StampReader:
                 "--dates day-first or --dates month-first (file.dates in a configuration)."
             )
 
-    def _read(self, cell: Any) -> float | None:
-        if (ticks := number(cell)) == ticks:
-            return next((ticks / unit for size, unit in EPOCH_UNITS if abs(ticks) < size), None)
-        with suppress(ValueError, ArithmeticError):
-            moment = self._parse(cell) if isinstance(cell, str) else cell
-            if isinstance(moment, datetime):
-                return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-            if isinstance(moment, date):
-                return (moment - ORIGIN.date()).total_seconds()
+
+def from_epoch(ticks: Floats) -> Floats:
+    sizes, units = zip(*EPOCH_UNITS, strict=True)
+    return ticks / np.array([*units, nan])[np.array(sizes).searchsorted(abs(ticks), "right")]
+
+
+def combined(times: Sequence[Floats], rows: int) -> Floats:
+    """The times of no field, of one, or of a date's field and a time of day's."""
+    if len(times) < 2:
+        return times[0] if times else np.full(rows, nan)
+    return np.where(times[1] >= DAY, times[1], times[0] + np.nan_to_num(times[1]))
+
+
+def joined(stamps: Sequence[Sequence[Any]]) -> Any:
+    """The same for the stamps as they were written."""
+    if len(stamps) < 2:
+        return stamps[0] if stamps else None
+    return [f"{label(day)} {label(within)}" for day, within in zip(*stamps, strict=True)]
+
+
+def _seconds(cell: Any, dates: str | None) -> float:
+    if not isinstance(cell, str):
+        ticks = number(cell)
+        return _of_ticks(ticks) if ticks == ticks else _of_moment(cell)
+    if ":" in cell and cell[4:5] == "-":
+        try:
+            moment = datetime.fromisoformat(cell)
+            return (moment - (UTC_ORIGIN if moment.tzinfo else ORIGIN)).total_seconds()
+        except ValueError:
+            pass
+    if len(cell) > 60:
+        return nan
+    written = cell if ":" in cell else DOTTED_TIME.sub(r"\1:\2:\3", cell)
+    head, _, rest = written.partition(":")  # both parts recur, so each is read once
+    if (past := _past_the_hour(rest)) and (hour := _hour(head, past[1], dates)) is not None:
+        return hour + past[0]
+    ticks = number(cell)
+    return _of_ticks(ticks) if ticks == ticks else _of_text(cell, dates)
+
+
+@lru_cache(maxsize=4096)
+def _past_the_hour(text: str) -> tuple[float, str | None] | None:
+    match = PAST_THE_HOUR.fullmatch(text)
+    return match and (int(match[1]) * 60 + float(match[2] or 0), match[3])
+
+
+@lru_cache
+def _hour(text: str, half: str | None, dates: str | None) -> float | None:
+    day, _, hour = text.rpartition(" ")
+    if not HOUR.fullmatch(hour):
         return None
+    hours = int(hour) % 12 + 12 * (half in "Pp") if half else int(hour)
+    return hours * 3600 + (_of_text(day, dates) if day else 0)
 
-    def _parse(self, text: str) -> datetime | None:
-        with suppress(ValueError):
-            return datetime.fromisoformat(text)
-        match = DAY_AND_MONTH.match(text)
-        order = match and (self.dates or _order(match))
-        if len(text) > 60 or (match and not order) or not re.search(r"\d[-/.: ]+\w", text):
-            return None
-        from dateutil.parser import parse
 
-        text = DOTTED_TIME.sub(r"\1:\2:\3", text)
-        return parse(text, default=ORIGIN, dayfirst=order == "day-first", ignoretz=True)
+def _of_ticks(ticks: float) -> float:
+    return next((ticks / unit for size, unit in EPOCH_UNITS if abs(ticks) < size), nan)
+
+
+def _of_moment(moment: Any) -> float:
+    if isinstance(moment, datetime):
+        try:
+            return (moment - (UTC_ORIGIN if moment.tzinfo else ORIGIN)).total_seconds()
+        except (ValueError, ArithmeticError):  # pandas' stamps have a narrower range
+            return nan
+    if isinstance(moment, time):
+        return _seconds(moment.isoformat(), None)
+    return (moment - ORIGIN.date()).total_seconds() if isinstance(moment, date) else nan
+
+
+@lru_cache
+def _of_text(text: str, dates: str | None) -> float:
+    with suppress(ValueError):
+        return _of_moment(datetime.fromisoformat(text))
+    match = DAY_AND_MONTH.match(text)
+    order = match and (dates or _order(match))
+    if (match and not order) or not re.search(r"\d[-/.: ]+\w", text):
+        return nan
+    from dateutil.parser import parse
+
+    with suppress(ValueError, ArithmeticError):
+        return _of_moment(parse(text, default=ORIGIN, dayfirst=order == "day-first", ignoretz=True))
+    return nan
 
 
 def _order(written: re.Match[str]) -> str | None:

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamfilter.codecs.cells import BLANKS
-from streamfilter.codecs.json_codec import Unreadable, read
+from streamfilter.codecs.editing import Unreadable
+from streamfilter.codecs.json_codec import read
 from streamfilter.config.settings.file import FileSettings
 from streamfilter.config.settings.input import LimitSettings
 from streamfilter.files.formats.column_types import ColumnTypes

@@ -6,8 +6,9 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from streamfilter.base.words import printable, some
+from streamfilter.codecs.editing import Unreadable
 from streamfilter.codecs.gateways.mapping import PRESETS, Reading, TagReader, mapping_of
-from streamfilter.codecs.json_codec import Unreadable, read
+from streamfilter.codecs.json_codec import read
 from streamfilter.config.settings import Settings
 from streamfilter.config.settings.input import LimitSettings
 from streamfilter.pipeline.messages import MessagePipeline

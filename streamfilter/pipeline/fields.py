@@ -53,6 +53,14 @@ def kind_by_name(name: str, settings: Settings) -> str | None:
     return kind or ("ignored" if wanted.sensors else None)
 
 
+def stamp_fields(times: list[str], settings: Settings) -> tuple[str, ...]:
+    """Of the fields of the kind "time", the one with the stamp, or a date and a time of day."""
+    pair = sorted(times[:2], key=lambda name: name.strip().lower()[-4:])
+    if [name.strip().lower()[-4:] for name in pair] == ["date", "time"] and not settings.input.time:
+        return tuple(pair)
+    return (settings.input.time,) if settings.input.time else tuple(times[:1])
+
+
 def _matches(name: str, patterns: Iterable[str]) -> bool:
     return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)
 
@@ -68,31 +76,32 @@ class Fields:
         self.sensors: dict[str, None] = {}
         self.named: dict[str, str] = {}  # the kinds of those that their names rule out
         self.settled: set[str] = set()  # both of the above
-        self.owed: dict[str, int] = {}  # numbers in a row that each undecided field still needs
+        self.needed: dict[str, int] = {}  # numbers in a row that each undecided field still needs
         self.empty: set[str] = set()  # those among them that have held nothing
         self.paths: dict[str, tuple[str, ...]] = {}  # where nested sensors lie
         self.growth = 0  # the records that brought new sensors
-        self.overflowed = False  # whether the last record had a sensor past the limit
+        self.overflowed: list[str] = []  # the last record's sensors past the limit
+        self.stamps = stamp_fields([], settings)
 
     def learn(self, cells: Iterable[tuple[str, Any]], modelled: Collection[str]) -> list[str]:
         """Look at one record's cells, and return the names that become sensors with it."""
-        new, self.overflowed = [], False
+        new, self.overflowed = [], []
         for name, cell in cells:
-            if name in self.settled or (name not in self.owed and not self._meet(name)):
+            if name in self.settled or (name not in self.needed and not self._meet(name)):
                 continue
             reading = number(cell)
             if reading == reading and not (type(cell) is str and CODE.fullmatch(cell)):
-                self.owed[name] = max(self.owed[name] - 1, 0)
+                self.needed[name] = max(self.needed[name] - 1, 0)
                 self.empty.discard(name)
             elif not is_blank(cell):
-                self.owed[name] = AFTER_TEXT
+                self.needed[name] = AFTER_TEXT
                 self.empty.discard(name)
-            if self.owed[name] and name not in modelled:
+            if self.needed[name] and name not in modelled:
                 continue
             if not self._has_room(name, modelled):
-                self.overflowed = True
+                self.overflowed.append(name)
                 continue
-            del self.owed[name]
+            del self.needed[name]
             self.empty.discard(name)
             self.sensors[name] = None
             self.settled.add(name)
@@ -111,19 +120,16 @@ class Fields:
         """Whether each field is settled, or has held text and does so again."""
         for name in filterfalse(self.settled.__contains__, record):
             cell = record[name]
-            if self.owed.get(name) != AFTER_TEXT or type(cell) is dict or not isnan(number(cell)):
+            if self.needed.get(name) != AFTER_TEXT or type(cell) is dict or not isnan(number(cell)):
                 return False
         return True
 
     def meet(self, names: Iterable[str]) -> None:
         """Note fields that are not offered as sensors, so that they are reported."""
         for name in names:
-            if name not in self.settled and name not in self.owed and self._meet(name):
-                self.owed[name] = AFTER_TEXT
+            if name not in self.settled and name not in self.needed and self._meet(name):
+                self.needed[name] = AFTER_TEXT
                 self.empty.discard(name)
-
-    def may_be_sensor(self, name: str) -> bool:
-        return name in self.sensors or name in self.empty
 
     def _meet(self, name: str) -> bool:
         """Note a new name. False if it cannot be a sensor's."""
@@ -132,25 +138,23 @@ class Fields:
             if len(self.named) < most and len(name) <= LONGEST_NAME:
                 self.named[name] = kind
                 self.settled.add(name)
+                if kind == "time":
+                    times = [name for name, kind in self.named.items() if kind == "time"]
+                    self.stamps = stamp_fields(times, self.settings)
             return False
-        if len(self.owed) >= most:
-            oldest = next(iter(self.owed))
-            del self.owed[oldest]
+        if len(self.needed) >= most:
+            oldest = next(iter(self.needed))
+            del self.needed[oldest]
             self.empty.discard(oldest)
-        self.owed[name] = RECURRENCES if self.growth >= GROWTH else 1
+        self.needed[name] = RECURRENCES if self.growth >= GROWTH else 1
         self.empty.add(name)
         return True
-
-    def time(self) -> str | None:
-        """The field that holds the time stamp."""
-        stamps = (name for name, kind in self.named.items() if kind == "time")
-        return self.settings.input.time or next(stamps, None)
 
     def others(self) -> dict[str, str]:
         """The kind of each field that is no sensor."""
         undecided = {
-            name: "empty" if name in self.empty else "text" if owed else "past the limit"
-            for name, owed in self.owed.items()
+            name: "empty" if name in self.empty else "text" if needed else "past the limit"
+            for name, needed in self.needed.items()
         }
         return self.named | undecided
 
@@ -158,7 +162,7 @@ class Fields:
         return {
             "sensors": list(self.sensors),
             "named": list(self.named),
-            "owed": self.owed,
+            "owed": self.needed,
             "empty": sorted(self.empty),
             "paths": self.paths,
             "growth": self.growth,
@@ -168,7 +172,7 @@ class Fields:
         """Names are judged afresh, as the settings may have changed."""
         for name in (*state["named"], *state["owed"]):
             if self._meet(name) and name in state["owed"]:
-                self.owed[name] = state["owed"][name]
+                self.needed[name] = state["owed"][name]
         self.empty -= state["owed"].keys() - set(state["empty"])
         self.learn(((name, None) for name in state["sensors"]), set(state["sensors"]))
         self.paths = {name: tuple(path) for name, path in state["paths"].items()}

@@ -1,18 +1,17 @@
 """The pipeline for messages: bytes in, and bytes or dead letters out."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 from streamfilter.base import archive
 from streamfilter.base.errors import UserError
-from streamfilter.codecs.editing import JsonCodec
+from streamfilter.codecs.editing import REASONS, Unreadable
+from streamfilter.codecs.encodings import codec_for
+from streamfilter.codecs.flat_json.batch import FlatBatch
 from streamfilter.codecs.gateways.mapping import mapping_of
-from streamfilter.codecs.json_codec import REASONS, Unreadable, decode, read
 from streamfilter.config.settings import Settings
-from streamfilter.pipeline.plain import FEWEST, Plain
-from streamfilter.pipeline.records import RecordPipeline
+from streamfilter.pipeline.records import FEWEST_IN_BULK, RecordPipeline
 from streamfilter.pipeline.stream import Stream
 from streamfilter.pipeline.streams import Observer, StoredModel, Streams
 from streamfilter.pipeline.tags.pipeline import AddedTicket, Message, TagPipeline
@@ -56,11 +55,11 @@ class MessagePipeline:
     ) -> None:
         self.settings = settings
         self.streams = Streams(settings, model, observer)
-        self._codec = JsonCodec(settings.output.field)
-        self._records = RecordPipeline(self.streams)
+        self.codec = codec_for(settings)
+        self._records = RecordPipeline(self.streams, self.codec)
         mapping = mapping_of(settings)
         self._tags = (
-            TagPipeline(self.streams, mapping, self._codec, added_ticket) if mapping else None
+            TagPipeline(self.streams, mapping, self.codec, added_ticket) if mapping else None
         )
         self.joins_tags = mapping is not None
         self._stored: set[str] = set()  # the streams in the last snapshot
@@ -68,38 +67,31 @@ class MessagePipeline:
     def process(
         self, keys: Sequence[Key], values: Sequence[bytes | None], tickets: Sequence[Any]
     ) -> Cleaned:
-        if plain := self._scan(keys, values):
-            return Cleaned(keys, self._clean_plain(keys, values, plain), tickets, [])
         dead: list[DeadLetter] = []
-        keys, values, tickets, contents = self._read(keys, values, tickets, dead)
-        if self._tags:
-            messages = zip(keys, values, tickets, strict=True)
-            return _cleaned(list(chain(*map(self._tags.add, messages, contents))), dead)
-        name_of, out = self._records.stream_of, list(values)
-        names = (None if c is None else name_of(k, c) for k, c in zip(keys, contents, strict=True))
-        for stream, group in self.streams.group(names).items():
-            self._clean_records(stream, group, [contents[at] for at in group], out)
+        if flat := self._scan(keys, values):
+            of_keys = {key: self._records.stream_of(key, {}) for key in set(keys)}
+            names: Iterable[str | None] = map(of_keys.__getitem__, keys)
+            contents: Any = flat
+        else:
+            keys, values, tickets, contents = self._read(keys, values, tickets, dead)
+            if self._tags:
+                messages = zip(keys, values, tickets, strict=True)
+                return _cleaned(self._tags.process(messages, contents), dead)
+            name_of, pairs = self._records.stream_of, zip(keys, contents, strict=True)
+            names = (None if content is None else name_of(key, content) for key, content in pairs)
+        out = list(values)
+        for stream, places in self.streams.group(names).items():
+            self._records.clean(stream, places, out, contents)
         return Cleaned(keys, out, tickets, dead)
 
-    def _scan(self, keys: Sequence[Key], values: Sequence[bytes | None]) -> Plain | None:
-        """Bulk work needs no more of a message than its key and its readings."""
+    def _scan(self, keys: Sequence[Key], values: Sequence[bytes | None]) -> FlatBatch | None:
+        """Bulk work needs no more of a message than its key, its stamp and its readings."""
         given = self.settings.input
-        timed = self._tags or self.streams.observer or given.on_change
-        if timed or given.stream_field or not values or len(values) < FEWEST * len(set(keys)):
+        few = len(values) < FEWEST_IN_BULK * max(len(set(keys)), 1)
+        if few or self._tags or given.on_change or given.stream_field:
             return None
-        plain = Plain.of(values, self.settings)
-        return plain if plain and not {"tag", given.stream} & {*plain.keys} else None
-
-    def _clean_plain(self, keys: Sequence[Key], bodies: Sequence[Any], plain: Plain) -> list[Any]:
-        names = {key: self._records.stream_of(key, {}) for key in set(keys)}
-        out = list(bodies)
-        for stream, group in self.streams.group(map(names.__getitem__, keys)).items():
-            if cleaned := stream and plain.clean(self.streams, stream, group):
-                for at, body in zip(group, cleaned, strict=True):
-                    out[at] = body
-            else:
-                self._clean_records(stream, group, [decode(bodies[at]) for at in group], out)
-        return out
+        flat = self.codec.scan(values)
+        return flat if flat and not {"tag", given.stream} & {*flat.keys} else None
 
     def _read(
         self,
@@ -109,7 +101,7 @@ class MessagePipeline:
         dead: list[DeadLetter],
     ) -> list[list[Any]]:
         """The keys, values, tickets and contents of those that live. A tombstone has no content."""
-        tally, limits = self.streams.tally, self.settings.limits
+        tally, read = self.streams.tally, self.codec.read
         live: list[tuple[Key, bytes | None, Any, Any]] = []
         for key, value, ticket in zip(keys, values, tickets, strict=True):
             if value is None:
@@ -117,20 +109,12 @@ class MessagePipeline:
                 live.append((key, None, ticket, None))
                 continue
             try:
-                body, content = read(value, limits, self.joins_tags)
+                body, content = read(value, self.joins_tags)
                 live.append((key, body, ticket, content))
             except Unreadable as error:
                 dead.append(DeadLetter(key, value, ticket, *error.args))
                 tally.dead[dead[-1].reason] += 1
         return _unzip(live, 4)
-
-    def _clean_records(
-        self, stream: Stream | None, group: list[int], records: list[Any], bodies: list[Any]
-    ) -> None:
-        """Replace the bodies at the places in `group`."""
-        qualities, edits = self._records.judge(stream, records)
-        for row, at in enumerate(group):
-            bodies[at] = self._codec.write(bodies[at], edits.get(row), qualities[row])
 
     def flush(self) -> Cleaned:
         """Close every open row."""
@@ -149,7 +133,7 @@ class MessagePipeline:
     def route(self, key: Key, value: bytes | None) -> tuple[str, float | None]:
         """The name of a tag message's stream, and its event time. No state changes."""
         try:
-            content = read(value or b"", self.settings.limits, lists=True)[1]
+            content = self.codec.read(value or b"", lists=True)[1]
         except Unreadable:
             return "", None
         return self._tags.locate(key, content) if self._tags else ("", None)
@@ -178,9 +162,7 @@ class MessagePipeline:
             stream.seen = when
             if tags and self._tags:
                 self._tags.restore(stream, tags)
-            elif tags and not tags["queue"]:
-                stream.widen()
-            elif tags:
+            elif tags and tags["queue"]:
                 raise UserError(
                     "the stored state holds tag messages that wait for their rows. Run with the "
                     "earlier input.format until the input is idle, and change it then."

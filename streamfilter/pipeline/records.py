@@ -5,24 +5,27 @@ from typing import Any
 
 import numpy as np
 
-from streamfilter.base.arrays import Floats, Mask
-from streamfilter.codecs import quality as output
+from streamfilter.base.verdicts import Verdicts
 from streamfilter.codecs.cells import LONGEST_NAME, label, numbers
-from streamfilter.codecs.editing import Edits, dig, put
-from streamfilter.codecs.quality import Quality
-from streamfilter.codecs.stamps import StampReader
+from streamfilter.codecs.editing import Codec, Edits, dig, put
+from streamfilter.codecs.flat_json.batch import ANYTHING, BLANK, NOTHING, READING, TEXT, FlatBatch
+from streamfilter.codecs.quality import render, unjudged
+from streamfilter.codecs.stamps import StampReader, combined, joined
 from streamfilter.config.settings.input import KEY, ONE_STREAM
+from streamfilter.pipeline.batch import Batch
+from streamfilter.pipeline.fields import AFTER_TEXT
 from streamfilter.pipeline.stream import Stream
 from streamfilter.pipeline.streams import Streams
 
 Record = dict[str, Any]
-Judged = tuple[list[Quality], dict[int, Edits]]
+
+FEWEST_IN_BULK = 10  # messages of a stream that repay the kernels' fixed cost
 
 
 class RecordPipeline:
-    def __init__(self, streams: Streams) -> None:
-        self.streams, self.settings = streams, streams.settings
-        self.clock = StampReader(self.settings.file.dates)
+    def __init__(self, streams: Streams, codec: Codec) -> None:
+        self.streams, self.settings, self.codec = streams, streams.settings, codec
+        self.stamps = StampReader(self.settings.file.dates)
 
     def stream_of(self, key: bytes | str | None, record: Record) -> str:
         field = self.settings.input.stream
@@ -48,12 +51,54 @@ class RecordPipeline:
         tag = label(record["tag"])
         return tag if name in ("", tag) else f"{name}/{tag}"
 
-    def judge(self, stream: Stream | None, records: Sequence[Record]) -> Judged:
-        """The quality of each of a stream's next records, and the changes to make, by row."""
+    def clean(
+        self,
+        stream: Stream | None,
+        places: Sequence[int],
+        bodies: list[Any],
+        contents: Sequence[Record] | FlatBatch,
+    ) -> None:
+        """Replace the bodies of a stream's next records, which lie at these places."""
         if stream is None:
-            return [output.unjudged("streams") for _ in records], {}
-        known = all(map(stream.fields.settled.issuperset, records))
-        flat, since, crowded = (records, {}, []) if known else self._learn(stream, records)
+            for at in places:
+                bodies[at] = self.codec.write(bodies[at], None, unjudged("streams"))
+            return
+        decode: Any = self._decode_flat if type(contents) is FlatBatch else self._decode
+        self.streams.clean(stream, places, decode, bodies, contents)
+
+    def _decode_flat(
+        self, stream: Stream, places: Sequence[int], bodies: list[Any], flat: FlatBatch
+    ) -> Batch:
+        """In bulk, if the stream has nothing to learn from these messages."""
+        rows, sensors, names = np.array(places), stream.filter.sensors, stream.fields.stamps
+        if stream.fields.paths or len(rows) < max(FEWEST_IN_BULK, len(flat.keys) // 200):
+            values = None
+        else:
+            columns = np.array([stream.columns.get(key, -1) for key in flat.keys])
+            allowed = np.array([_allowed(stream, key) for key in flat.keys])
+            values = flat.gather(rows, columns, allowed, len(sensors))
+        if values is None:
+            return self._decode(
+                stream, places, bodies, {at: self.codec.load(bodies[at]) for at in places}
+            )
+
+        def encode(verdicts: Verdicts) -> None:
+            for at, body in zip(
+                places, flat.write(rows, columns, sensors, values, verdicts), strict=True
+            ):
+                bodies[at] = body
+
+        times = combined([flat.times(name)[rows] for name in names], len(rows))
+        shown = names if self.streams.observer else ()
+        stamps = joined([list(map(flat.cells(name).__getitem__, places)) for name in shown])
+        return stream.batch(encode, times, stamps, values)
+
+    def _decode(
+        self, stream: Stream, places: Sequence[int], bodies: list[Any], contents: Any
+    ) -> Batch:
+        fields, records = stream.fields, [contents[at] for at in places]
+        known = all(map(fields.settled.issuperset, records))
+        flat, crowded = (records, ()) if known else self._learn(stream, records)
         sensors, pick = stream.filter.sensors, stream.pick
         cells: list[Any] = []
         for record in flat:
@@ -61,56 +106,52 @@ class RecordPipeline:
                 cells += pick(record)
             except KeyError:
                 cells += map(record.get, sensors)
+
+        def encode(verdicts: Verdicts) -> None:
+            qualities, edits = render(verdicts, sensors, cells, self.settings)
+            if paths := fields.paths:
+                edits = {row: _nested(new, records[row], paths) for row, new in edits.items()}
+            for row in crowded:
+                qualities[row]["skipped"] = "sensors"
+            for row, at in enumerate(places):
+                bodies[at] = self.codec.write(bodies[at], edits.get(row), qualities[row])
+
+        silent = stamps = None
+        if self.settings.input.on_change:
+            silent = np.array([[name not in record for name in sensors] for record in flat], bool)
+        if self.streams.observer:
+            stamps = joined([[record.get(name) for record in flat] for name in fields.stamps])
+        times = self.stamps.of_records(flat, fields.stamps)
         values, unreadable = numbers(cells, (len(flat), len(sensors)))
-        times = silence = None
-        if self.streams.observer or self.settings.input.on_change:
-            times, silence = self._timing(stream, flat)
-        verdicts, _ = self.streams.judge(stream, values, since, unreadable, silence)
-        self.streams.record(stream, times, values, verdicts)
+        return stream.batch(encode, times, stamps, values, unreadable, silent)
 
-        qualities, edits = output.annotate(verdicts, sensors, cells, self.settings)
-        if paths := stream.fields.paths:
-            edits = {row: _nested(new, records[row], paths) for row, new in edits.items()}
-        for row in crowded:
-            qualities[row]["skipped"] = "sensors"
-        return qualities, edits
-
-    def _learn(
-        self, stream: Stream, records: Sequence[Record]
-    ) -> tuple[Sequence[Record], dict[str, int], list[int]]:
-        """The records flattened, the rows where sensors start, and the rows with too many."""
-        fields = stream.fields
-        since: dict[str, int] = {}
-        crowded: list[int] = []
-        flat = list(records)
+    def _learn(self, stream: Stream, records: Sequence[Record]) -> tuple[list[Record], list[int]]:
+        """The records flattened, and the rows with too many sensors."""
+        fields, flat, crowded = stream.fields, list(records), []
         for row, record in enumerate(records):
             if fields.knows(record):
                 continue
             cells = flat[row] = flatten(record, fields.settled)
             if fields.knows(cells):
                 continue
-            for name in stream.learn(cells.items()):
-                since[name] = row
+            for name in stream.learn(row, cells.items()):
                 if name not in record and (path := _path(record, name)):
                     fields.paths[name] = path
             if fields.overflowed:
                 crowded.append(row)
                 self.streams.note_overflow()
-        if since:
-            self.streams.widen(stream)
-        return flat, since, crowded
+        self.streams.widen(stream)
+        return flat, crowded
 
-    def _timing(
-        self, stream: Stream, flat: Sequence[Record]
-    ) -> tuple[list[Any], tuple[Mask, Floats] | None]:
-        """The records' time stamps, and their silence if the source reports by exception."""
-        field = stream.fields.time() or ""
-        stamps = [record.get(field) for record in flat]
-        if not self.settings.input.on_change:
-            return stamps, None
-        silent = [[name not in record for name in stream.columns] for record in flat]
-        times = np.array([self.clock.seconds(stamp) for stamp in stamps], float)
-        return stamps, (np.array(silent, bool), times)
+
+def _allowed(stream: Stream, key: str) -> int:
+    """The kinds of value from which the stream would learn nothing about this field."""
+    fields = stream.fields
+    if key in fields.settled:
+        return READING if key in fields.sensors else ANYTHING
+    if key in stream.columns or not fields.needed.get(key):
+        return NOTHING
+    return TEXT if fields.needed[key] == AFTER_TEXT else BLANK
 
 
 def flatten(record: Record, settled: Container[str] = ()) -> Record:

@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from streamfilter.base.arrays import Mask
-from streamfilter.base.verdicts import Cause, Flag, Status, Verdicts
+from streamfilter.base.arrays import Codes, Floats, Mask
+from streamfilter.base.rows import RowBatch
+from streamfilter.base.verdicts import Verdicts
+from streamfilter.codecs.gateways.grades import Grade
 from streamfilter.config.settings import Settings
 from streamfilter.config.settings.input import seconds
 from streamfilter.filter.filter import Filter
 from streamfilter.models import health
+from streamfilter.pipeline.batch import Batch
 from streamfilter.pipeline.fields import Fields
 from streamfilter.pipeline.holding import Holder
 from streamfilter.pipeline.tally import Backlog, Tally
@@ -25,13 +28,14 @@ class Stream:
         self.seen = 0  # the pipeline's count of records when the last one came
         self.changed = state is None  # since the last snapshot
         self.fields = Fields(settings)
+        self.starts: dict[str, int] = {}  # the rows of the next batch at which sensors start
         self.holder = Holder(seconds(settings.input.hold))
         self.filter = Filter.restore(state["filter"], settings) if state else Filter(settings)
         if state:
             self.fields.restore(state["fields"])
             self.holder.last, self.holder.rows = state["held"]
         self.reset_counts()
-        self._index()
+        self.widen()  # stored tags may have been learned while their row was open
 
     def state(self) -> dict[str, Any]:
         held = [self.holder.last, self.holder.rows]
@@ -50,13 +54,15 @@ class Stream:
         self.tally.add(new)
         return new
 
-    def learn(self, cells: Iterable[tuple[str, Any]]) -> list[str]:
-        """Look at a record's cells for new sensors. Call `widen` before the next rows go in."""
-        return self.fields.learn(cells, self.columns)
+    def learn(self, row: int, cells: Iterable[tuple[str, Any]]) -> list[str]:
+        """Look for new sensors in a row of the next batch. `widen` must follow."""
+        new = self.fields.learn(cells, self.columns)
+        self.starts.update(dict.fromkeys(new, row))
+        return new
 
     def widen(self) -> None:
         """Give the filter a column for each new sensor."""
-        self.filter.add_sensors([name for name in self.fields.sensors if name not in self.columns])
+        self.filter.add_sensors(self.fields.sensors)
         self._index()
 
     def adopt(self, snapshot: bytes) -> None:
@@ -70,21 +76,28 @@ class Stream:
             itemgetter(*sensors) if len(sensors) > 1 else lambda record: map(record.get, sensors)
         )
 
-    def foreign(self, rows: int, since: Mapping[str, int]) -> Mask | None:
-        """The cells of the next rows that are no sensor's, given the rows at which some start."""
-        if not since and len(self.columns) == len(self.fields.sensors):
-            return None
-        starts = [since.get(n, 0) if n in self.fields.sensors else rows for n in self.columns]
-        return np.arange(rows)[:, None] < np.array(starts, int)
-
-
-def excuse(verdicts: Verdicts, cells: Mask) -> None:
-    """Take back the flags of cells in which no reading was to be expected."""
-    touched = (cells & (verdicts.flag != 0)).any(axis=1)
-    if touched.any():
-        verdicts.flag[cells], verdicts.cause[cells] = Flag.GOOD, Cause.NONE
-        verdicts.low[cells] = verdicts.high[cells] = np.nan
-        faulty = health.bad_readings(verdicts.flag, verdicts.cause).any(axis=1)
-        sound = touched & ~faulty & (verdicts.status == Status.REPAIRED)
-        doubted = verdicts.flag[sound].any(axis=1)
-        verdicts.status[sound] = np.where(doubted, Status.DOUBTFUL, Status.OK)
+    def batch(
+        self,
+        encode: Callable[[Verdicts], None],
+        times: Floats,
+        stamps: Any,
+        values: Floats,
+        unreadable: Mask | None = None,
+        silent: Mask | None = None,
+        grades: Codes | None = None,
+    ) -> Batch:
+        """The next rows. `silent` has the unreported cells of a source that reports changes."""
+        not_due, raw = None, values
+        if self.starts or len(self.columns) != len(self.fields.sensors):
+            sensors, rows = self.fields.sensors, len(values)
+            starts = [self.starts.get(n, 0) if n in sensors else rows for n in self.columns]
+            not_due, self.starts = np.arange(rows)[:, None] < np.array(starts, int), {}
+            values[not_due] = np.nan
+        if grades is not None:
+            values = np.where(grades == Grade.BAD, np.nan, values)
+        held = None if silent is None else self.holder.fill(values, silent, times)
+        if held is not None:
+            raw[held] = values[held]
+        return Batch(
+            RowBatch(times, values, held), encode, stamps, raw, unreadable, grades, not_due
+        )

@@ -6,21 +6,20 @@ from hashlib import sha256
 from itertools import groupby
 from typing import Any
 
-import numpy as np
-
-from streamfilter.base.arrays import Floats, Mask
+from streamfilter.base.arrays import Floats
 from streamfilter.base.errors import UserError
-from streamfilter.base.rows import RowBatch
-from streamfilter.base.verdicts import Cause, Flag, Role, Verdicts
+from streamfilter.base.verdicts import Role, Verdicts
 from streamfilter.codecs.cells import LONGEST_NAME
 from streamfilter.config.settings import Settings
 from streamfilter.config.settings.input import ONE_STREAM
-from streamfilter.pipeline.stream import Stream, excuse
+from streamfilter.pipeline.batch import Batch
+from streamfilter.pipeline.stream import Stream
 from streamfilter.pipeline.tally import Tally
 
 Observer = Callable[[str, Sequence[str], Any, Floats, Verdicts], object]
 StoredModel = Mapping[str, bytes]  # filters' snapshots, by the name of their stream
 
+MOST_ROWS = 1024  # in a batch, so that it stays in the processor's cache
 FEW_RECORDS = 10  # streams that reach their limit with no more than this are not warming up
 
 
@@ -106,41 +105,23 @@ class Streams:
         )
 
     def widen(self, stream: Stream) -> None:
-        if stream.backlog:  # it holds rows of one width
-            self.tally.add(stream.count())
-        stream.widen()
+        """Make room for the sensors that `Stream.learn` found."""
+        if stream.starts:
+            self.tally.add(stream.count())  # the backlog holds rows of one width
+            stream.widen()
 
-    def judge(
-        self,
-        stream: Stream,
-        values: Floats,
-        since: Mapping[str, int],
-        unreadable: Mask | None = None,
-        silence: tuple[Mask, Floats] | None = None,
-    ) -> tuple[Verdicts, Mask | None]:
-        """Filter a stream's next rows; also say which cells were held. `record` must follow.
-
-        `since` has the rows at which new sensors start. `silence` has the cells without a report
-        and the rows' times, for a source that reports by exception.
-        """
-        foreign = stream.foreign(len(values), since)
-        if foreign is not None:
-            values[foreign] = np.nan
-        held = stream.holder.fill(values, *silence) if silence else None
-        verdicts = stream.filter.process(RowBatch.untimed(values, held))
-        if unreadable is not None:
-            verdicts.flag[unreadable & (verdicts.flag == Flag.GOOD)] = Flag.MISSING
-            verdicts.cause[unreadable] = Cause.UNREADABLE
-        if foreign is not None:
-            excuse(verdicts, foreign)
-        return verdicts, held
-
-    def record(self, stream: Stream, times: Any, raw: Floats, verdicts: Verdicts) -> None:
-        """Count final verdicts, and show them to the observer."""
-        if self.counting and (stream.backlog.add(verdicts) or stream.name not in self.by_name):
-            self.tally.add(stream.count())
-        if self.observer:
-            self.observer(stream.name, stream.filter.sensors, times, raw, verdicts)
+    def clean(self, stream: Stream, rows: Any, decode: Callable[..., Batch], *source: Any) -> None:
+        """The one way. `decode(stream, some of the rows, *source)` makes each batch."""
+        start = 0
+        while start < len(rows):
+            batch = decode(stream, rows[start : (start := start + MOST_ROWS)], *source)
+            verdicts = stream.filter.process(batch.rows)
+            batch.amend(verdicts)
+            if self.counting and (stream.backlog.add(verdicts) or stream.name not in self.by_name):
+                self.tally.add(stream.count())
+            if self.observer and len(batch.raw):
+                self.observer(stream.name, stream.filter.sensors, batch.stamps, batch.raw, verdicts)
+            batch.encode(verdicts)
 
     def settle(self) -> None:
         """Bring every tally up to date."""

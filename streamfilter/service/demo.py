@@ -12,7 +12,8 @@ import msgspec
 import numpy as np
 
 from streamfilter.base.arrays import Floats
-from streamfilter.base.verdicts import Cause, Flag, Status, Verdicts
+from streamfilter.base.verdicts import Verdicts
+from streamfilter.codecs.quality import parse
 from streamfilter.config.loading import load_settings
 from streamfilter.config.settings import Settings
 from streamfilter.service.kafka import topics
@@ -87,26 +88,7 @@ def _message(unit: str, stamp: str, row: Floats) -> Message:
 
 
 def _verdicts(records: list[dict[str, Any]]) -> Verdicts:
-    qualities = [record["quality"] for record in records]
-    cells = [[q.get("sensors", {}).get(sensor, {}) for sensor in SENSORS] for q in qualities]
-
-    def codes(kind: type[Flag | Cause], field: str) -> Any:
-        words = {code.name.lower(): code for code in kind}
-        return np.array([[words.get(cell.get(field), 0) for cell in row] for row in cells], "u1")
-
-    def bound(field: str) -> Floats:
-        return np.array([[cell.get(field) for cell in row] for row in cells], float)
-
-    return Verdicts(
-        status=np.array([Status[q["status"].upper()] for q in qualities], np.uint8),
-        anomaly=np.array([q["anomaly"] for q in qualities]),
-        p_value=np.array([q.get("p_value") for q in qualities], float),
-        regime=np.array([-1 if q.get("regime") is None else q["regime"] for q in qualities]),
-        model=np.array([q.get("model") or 0 for q in qualities]),
-        value=np.array([[record[sensor] for sensor in SENSORS] for record in records], float),
-        flag=codes(Flag, "flag"),
-        cause=codes(Cause, "cause"),
-        low=bound("low"),
-        high=bound("high"),
-        estimate=bound("estimate"),
-    )
+    columns = {sensor: column for column, sensor in enumerate(SENSORS)}
+    verdicts = parse([record["quality"] for record in records], columns, len(SENSORS))
+    verdicts.value[:] = [[record[sensor] for sensor in SENSORS] for record in records]
+    return verdicts

@@ -1,11 +1,11 @@
-"""Plain messages go through kernels in bulk, and must come out as they do one at a time."""
+"""Flat messages go through kernels in bulk, and must come out as they do one at a time."""
 
 import json
 import random
 
 import pytest
 
-from streamfilter.pipeline.plain import Plain
+from streamfilter.codecs.flat_json.batch import FlatBatch
 from tests.pipeline.formats import plant
 from tests.pipeline.running import pipeline, records, settings
 from tests.pipeline.test_limits import spoil_bytes
@@ -47,8 +47,8 @@ def outputs(keys, values, batch, given):
     "given", [{}, {"mode": "flag"}, {"output": {"codes": "opcua", "field": 'q"%'}}], ids=str
 )
 def test_the_same_bytes_and_state_as_one_at_a_time(given, monkeypatch):
-    rng, in_bulk, clean = random.Random(str(given)), [], Plain.clean
-    monkeypatch.setattr(Plain, "clean", lambda *a: in_bulk.append(out := clean(*a)) or out)
+    rng, in_bulk, write = random.Random(str(given)), [], FlatBatch.write
+    monkeypatch.setattr(FlatBatch, "write", lambda *a: in_bulk.append(out := write(*a)) or out)
     values = [message(row, rng, rng.random() < 0.01) for row in records(plant(2400, share=0.1))]
     values = [spoil_bytes(value, rng) if rng.random() < 0.004 else value for value in values]
     keys = [rng.choice([b"a", None]) for _ in values]
@@ -61,15 +61,15 @@ def test_whatever_is_scanned_is_json_with_the_same_numbers():
     for _ in range(4000):
         body = message(rng.choice(rows) | {"x": round(rng.gauss(0, 99), rng.randrange(17))}, rng, 0)
         body = spoil_bytes(body, rng)
-        if plain := Plain.of([body], settings()):
+        if flat := FlatBatch.of([body], settings()):
             scanned += 1
             content = json.loads(body, parse_constant=pytest.fail)
-            assert plain.keys == list(content)
-            for member, cell in zip(plain.found.members, content.values(), strict=False):
+            assert flat.keys == list(content)
+            for member, cell in zip(flat.found.members, content.values(), strict=False):
                 assert type(cell) not in (int, float) or member["value"] == float(cell)
     assert scanned > 300
 
 
 @pytest.mark.parametrize("body", [b"", b"{}", b'{"a":1}\0{"a":2}', b'{"a":1,"a":2}', b'{"a":1,}'])
 def test_others_are_declined(body):
-    assert Plain.of([b'{"a":1}', body], settings()) is None
+    assert FlatBatch.of([b'{"a":1}', body], settings()) is None

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from streamfilter.analysis.health.flags import NOT_CLEANED, STAMPS, Flags
 from streamfilter.base.errors import UserError
 from streamfilter.codecs.cells import label, number
-from streamfilter.codecs.editing import dig
+from streamfilter.codecs.editing import Unreadable, dig
 from streamfilter.codecs.gateways.mapping import TagReader, find, mapping_of
-from streamfilter.codecs.json_codec import Unreadable, read
-from streamfilter.codecs.quality import CAUSES, FLAGS
+from streamfilter.codecs.json_codec import read
+from streamfilter.codecs.quality import parse
 from streamfilter.config.settings import Settings
 from streamfilter.config.settings.input import ONE_STREAM
 from streamfilter.files.input_file import InputFile
@@ -91,19 +91,10 @@ class MessageFlags:
         else:
             names, stamps = [tag], [[stamp] for stamp in first]
         column = self.sensors[stream, tag]
-        flagged = [(row, *item) for row, entry in enumerate(entries) for item in entry[1].items()]
-        for name in (*names, *(name for _, name, _ in flagged)):
+        for name in (*names, *(name for _, found in entries for name in found)):
             column.setdefault(name, len(column))
-        flag, cause = np.zeros((2, len(entries), len(column)), np.uint8)
-        for row, name, entry in flagged:
-            try:
-                flag[row, column[name]] = FLAGS.index(entry["flag"])
-                cause[row, column[name]] = CAUSES.index(entry["cause"])
-            except (LookupError, TypeError, ValueError):
-                raise UserError(
-                    f"{name!r} has {entry!r:.80}, which cleaning never writes."
-                ) from None
-        return Flags(stream, tag, list(column), flag, cause, stamps)
+        verdicts = parse([{"sensors": found} for _, found in entries], column, len(column))
+        return Flags(stream, tag, list(column), verdicts.flag, verdicts.cause, stamps)
 
 
 def _refuse_tags(record: dict[str, Any], found: Found) -> None:

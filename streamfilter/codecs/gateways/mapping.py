@@ -93,8 +93,8 @@ class Reading(Struct, array_like=True, gc=False):
     stamp: Any  # the time as it was written
     time: float | None
     grade: Grade | None  # None if the source's code was not understood
-    entry: tuple[str | int, ...]  # the path of its entry in the message
-    place: tuple[str, ...]  # the path of its value in that entry
+    entry: tuple[str | int, ...] = ()  # the path of its entry in the message
+    place: tuple[str, ...] = ()  # the path of its value in that entry
     message: int = 0  # the number of its message in the stream
     quality: Quality | None = None  # its row's, once that is closed
     finding: Quality | None = None  # its own, if it is flagged

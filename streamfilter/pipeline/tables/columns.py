@@ -1,5 +1,6 @@
 """A column's cells as readings, by the same rules as single cells."""
 
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 
 from streamfilter.base.arrays import Floats, Mask
 from streamfilter.codecs.cells import BLANKS, NUMBER, SPACES, numbers
+from streamfilter.codecs.stamps import StampReader, from_epoch
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -47,6 +49,21 @@ class Column:
     def unreadable(self) -> Mask | None:
         """The cells that are neither numbers nor blank. None with no such cell."""
         return self._read[1]
+
+    def times(self, reader: StampReader) -> Floats:
+        """The cells as time stamps. Arrow reads the usual kinds faster than `reader` does."""
+        cells = self.cells
+        if isinstance(cells, pa.Array) and is_text(cells.type):
+            for zone in (None, "UTC"):
+                with suppress(pa.ArrowInvalid):  # a failing cast is slow, so try a few first
+                    _, cells = (c.cast(pa.timestamp("us", zone)) for c in (cells[:20], cells))
+                    break
+        if isinstance(cells, pa.Array) and pa.types.is_timestamp(cells.type):
+            micros = cells.cast(pa.timestamp("us", cells.type.tz), safe=False)
+            return _floats(micros.view(pa.int64())) / 1e6
+        if Column(cells[:20]).unreadable is None and self.unreadable is None:
+            return from_epoch(self.numbers)
+        return reader.times(self.tolist())
 
     @cached_property
     def _read(self) -> tuple[Floats, Mask | None]:

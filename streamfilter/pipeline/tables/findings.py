@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamfilter.base.arrays import Codes, Floats, Ints, Mask
-from streamfilter.base.verdicts import Flag, Status
+from streamfilter.base.verdicts import Flag, Status, Verdicts
 
 
 class Findings(NamedTuple):
@@ -17,6 +17,10 @@ class Findings(NamedTuple):
     value: Floats
     low: Floats
     high: Floats
+
+    @classmethod
+    def of(cls, verdicts: Verdicts, cells: Ints, rows: Ints) -> "Findings":
+        return cls(rows, *(getattr(verdicts, name).take(cells) for name in cls._fields[1:]))
 
     def changes(self) -> tuple[Ints, Floats]:
         changed = self.flag >= Flag.REPLACED

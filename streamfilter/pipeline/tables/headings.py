@@ -10,7 +10,7 @@ from streamfilter.codecs.cells import number
 from streamfilter.codecs.gateways.mapping import TagMapping, mapping_of
 from streamfilter.config.settings import Settings
 from streamfilter.config.settings.input import ONE_STREAM
-from streamfilter.pipeline.fields import kind_by_name
+from streamfilter.pipeline.fields import kind_by_name, stamp_fields
 
 TAG_WORDS = "tag|sensor|signal|point|variable|metric|channel|parameter|field"
 HEADINGS = {
@@ -30,8 +30,8 @@ def long_mapping(names: Collection[str], settings: Settings) -> TagMapping | Non
         likely = [n for n in names if pattern.fullmatch(n.strip()) and n != settings.input.stream]
         found[key] = found[key] or likely
     stamps = [name for name in names if kind_by_name(name.lstrip("_"), settings) == "time"]
-    apart = [name.strip().lower() for name in stamps[:2]] == ["date", "time"]
-    found["time"] = stamps[:2] if apart else (found["time"] or stamps)[:1]
+    apart = stamp_fields(stamps, settings)
+    found["time"] = [*apart] if len(apart) == 2 else (found["time"] or stamps)[:1]
     for key in (*found, "stream") if declared else ():
         named = getattr(settings.input, key)
         if named not in (None, ONE_STREAM, *names) or (key in NEEDED and not found[key]):

@@ -1,5 +1,6 @@
 """Judge long tables. Their rows go through as tag messages do: they wait, and some are added."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,10 +10,11 @@ import pyarrow as pa
 from streamfilter.base.arrays import Floats
 from streamfilter.base.errors import UserError
 from streamfilter.base.words import listed
-from streamfilter.codecs.cells import label, number
+from streamfilter.codecs.cells import number
 from streamfilter.codecs.editing import DictCodec
 from streamfilter.codecs.gateways.mapping import TagMapping
-from streamfilter.codecs.quality import CAUSES, FLAGS, STATUSES, free_name
+from streamfilter.codecs.quality import OF_A_ROW, free_name, parse
+from streamfilter.codecs.stamps import joined
 from streamfilter.pipeline.streams import Streams
 from streamfilter.pipeline.tables.findings import Findings, TableVerdicts
 from streamfilter.pipeline.tables.headings import has_fractions
@@ -34,8 +36,8 @@ class Long:
         self._stamp = free_name("stamp", self.schema.names)  # holds the time columns, joined
         self._field = free_name("quality", self.schema.names)
         timed = mapping._replace(time=(self._stamp,))
-        self._joining = TagPipeline(streams, timed, DictCodec(self._field), self._added)
-        self._clock = self._joining.reader.clock
+        self._tags = TagPipeline(streams, timed, DictCodec(self._field), self._added)
+        self._clock = self._tags.reader.clock
         self.in_time_order = self._in_time_order(first[:SAMPLE])
         roles = {
             n: key for key in ("tag", "value", "time", "quality") for n in getattr(mapping, key)
@@ -60,26 +62,20 @@ class Long:
     def judge(self, table: pa.Table, last: bool = False) -> Iterator[Piece]:
         """At least one piece. With `last`, no row is left waiting."""
         for start in range(0, len(table), SLICE):
-            part, ready = table[start : start + SLICE], []
-            for record, stamp in zip(part.to_pylist(), self._stamps(part), strict=True):
+            part = table[start : start + SLICE]
+            records = part.to_pylist()
+            for record, stamp in zip(records, self._stamps(part), strict=True):
                 record[self._stamp] = stamp
-                ready += self._joining.add((None, record, record), record)
-            yield self._tabulate(ready)
-        yield self._tabulate(self._joining.flush() if last else [])
+            yield self._tabulate(self._tags.process(((None, r, r) for r in records), records))
+        yield self._tabulate(self._tags.flush() if last else [])
 
     def times(self, table: pa.Table) -> Floats:
         """NaN where a row has none."""
         parts = (self._stamps(table[at : at + SLICE]) for at in range(0, len(table), SLICE))
-        seconds = (self._clock.seconds(stamp) for stamps in parts for stamp in stamps)
-        return np.fromiter(seconds, float, len(table))
+        return np.concatenate([np.empty(0), *map(self._clock.times, parts)])
 
     def _stamps(self, table: pa.Table) -> list[Any]:
-        first, *rest = (table[name].to_pylist() for name in self.mapping.time)
-        stamps = (
-            [" ".join(map(label, pair)) for pair in zip(first, *rest, strict=True)]
-            if rest
-            else first
-        )
+        stamps = joined([table[name].to_pylist() for name in self.mapping.time])
         self._clock.settle_dates(stamps)
         return stamps
 
@@ -98,23 +94,9 @@ class Long:
         return tags_last | {name: rows[name] for name in self.mapping.time} | {self.value: None}
 
     def _tabulate(self, messages: list[Message]) -> Piece:
-        cleaned = [record[self.value] for _, record, _ in messages]
-        qualities = [record[self._field] for _, record, _ in messages]
-        flagged = [(row, e) for row, q in enumerate(qualities) for e in q["sensors"].values()]
-        findings = Findings(
-            np.array([row for row, _ in flagged], np.int64),
-            np.array([FLAGS.index(entry["flag"]) for _, entry in flagged], np.uint8),
-            np.array([CAUSES.index(entry["cause"]) for _, entry in flagged], np.uint8),
-            np.array([number(cleaned[row]) for row, _ in flagged], float),
-            np.array([entry["low"] for _, entry in flagged], float),
-            np.array([entry["high"] for _, entry in flagged], float),
-        )
-        judged = TableVerdicts(
-            np.array([STATUSES.index(quality["status"]) for quality in qualities], np.uint8),
-            np.array([quality["anomaly"] for quality in qualities], bool),
-            np.array([quality["p_value"] for quality in qualities], float),
-            np.array([-1 if q["regime"] is None else q["regime"] for q in qualities], np.int64),
-            np.array([quality["model"] for quality in qualities], np.int64),
-            {self.value: findings},
-        )
+        verdicts = parse([record[self._field] for _, record, _ in messages], defaultdict(int), 1)
+        rows = np.flatnonzero(verdicts.flag)
+        verdicts.value[rows, 0] = [number(messages[row][1][self.value]) for row in rows.tolist()]
+        of_rows = (getattr(verdicts, word) for word in OF_A_ROW)
+        judged = TableVerdicts._make((*of_rows, {self.value: Findings.of(verdicts, rows, rows)}))
         return pa.Table.from_pylist([ticket for _, _, ticket in messages], self.schema), judged

@@ -12,19 +12,18 @@ from streamfilter.base.verdicts import Verdicts
 from streamfilter.base.words import require
 from streamfilter.codecs.cells import label
 from streamfilter.codecs.quality import OF_A_ROW
-from streamfilter.codecs.stamps import StampReader
-from streamfilter.pipeline.fields import AFTER_TEXT, Fields, kind_by_name
+from streamfilter.codecs.stamps import StampReader, combined, joined
+from streamfilter.pipeline.batch import Batch
+from streamfilter.pipeline.fields import AFTER_TEXT, Fields, kind_by_name, stamp_fields
 from streamfilter.pipeline.stream import Stream
 from streamfilter.pipeline.streams import Streams
 from streamfilter.pipeline.tables.columns import Column
-from streamfilter.pipeline.tables.findings import TableVerdicts, by_column
+from streamfilter.pipeline.tables.findings import Findings, TableVerdicts, by_column
 
 Table = Mapping[str, Column]
-Rows = Ints | slice
 
 OUR_OWN = re.compile(r"(.*)\.(flag|cause|raw|low|high|code)(_\d+)?")
 SAMPLE = 1000
-BLOCK = 65_536  # readings that go to the filter at once: they stay in the processor's cache
 
 
 class Wide:
@@ -49,29 +48,39 @@ class Wide:
             self._note_mixture(table)
         out = TableVerdicts.unjudged(length)
         groups = self._groups(table, length)
-        timed = self.streams.observer or self.settings.input.on_change
-        stamps = self._stamps(table, index) if timed else None
+        clocks = self._time_columns(table) or ([] if index is None else [index])
+        if self.settings.input.on_change and clocks:
+            self.clock.settle_dates(clocks[0].tolist())
+        times = combined([column.times(self.clock) for column in clocks], length)
+        stamps = _stamps(clocks) if self.streams.observer else None
         offered = {name: table[name] for name in (self.annotated if self.fixed else names)}
         numbers = {name: number for number, name in enumerate(offered)}
         small = np.min_scalar_type(-1 - len(offered))  # small integers sort in linear time
         found: list[tuple[Any, ...]] = []
-        for stream, rows in groups.items():
-            stream.fields.meet(name for name in table if name not in offered)
-            since = self._learn(stream, offered, rows)
-            columns = [offered.get(name) for name in stream.filter.sensors]
-            places = np.array([numbers.get(name, -1) for name in stream.filter.sensors], small)
-            step = max(BLOCK // max(len(columns), 1), 1024)
-            for start in range(0, len(rows), step):
-                part = rows[start : start + step]
-                begun = {name: row - start for name, row in since.items() if row >= start}
-                block = slice(part[0], part[-1] + 1) if len(rows) == length else part
-                verdicts = self._filter(stream, columns, block, len(part), begun, stamps)
+
+        def decode(stream: Stream, rows: Ints) -> Batch:
+            block = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
+            self._learn(stream, offered, rows)
+            sensors = stream.filter.sensors
+            places = np.array([numbers.get(name, -1) for name in sensors], small)
+
+            def encode(verdicts: Verdicts) -> None:
                 for word in OF_A_ROW:
                     getattr(out, word)[block] = getattr(verdicts, word)
                 at = np.flatnonzero(verdicts.flag != 0)
-                row, column = np.divmod(at, max(len(columns), 1))
-                cells = verdicts.flag, verdicts.cause, verdicts.value, verdicts.low, verdicts.high
-                found.append((places[column], part[row], *(field.take(at) for field in cells)))
+                row, column = np.divmod(at, max(len(sensors), 1))
+                found.append((places[column], *Findings.of(verdicts, at, rows[row])))
+
+            values, unreadable = _stacked(list(map(offered.get, sensors)), block, len(rows))
+            silent = None
+            if self.settings.input.on_change:
+                silent = np.isnan(values) if unreadable is None else np.isnan(values) & ~unreadable
+            shown = None if stamps is None else stamps.take(rows)
+            return stream.batch(encode, times[block], shown, values, unreadable, silent)
+
+        for stream, rows in groups.items():
+            stream.fields.meet(name for name in table if name not in offered)
+            self.streams.clean(stream, rows, decode)
         if not self.fixed:
             sensors = set(self.annotated).union(*(stream.fields.sensors for stream in groups))
             self.annotated = [n for n in names if n in sensors or _is_empty(table[n])]
@@ -111,7 +120,7 @@ class Wide:
     def _note_mixture(self, table: Table) -> None:
         """Say so if the first rows share their times, and some column tells them apart."""
         head = {name: Column(column.cells[:SAMPLE]) for name, column in table.items()}
-        stamps = self._stamps(head, None)
+        stamps = _stamps(self._time_columns(head))
         times = [] if stamps is None else list(map(label, stamps.tolist()))
         if not 1 < len(set(times)) <= len(times) * 0.6:
             return
@@ -134,70 +143,51 @@ class Wide:
         only = self.streams.admit("", length) if length else None
         return {only: np.arange(length)} if only else {}
 
-    def _stamps(self, table: Table, index: Column | None) -> Any:
-        """The time column, or a date and a time of day joined."""
-        named = self.settings.input.time
-        columns = [table[n] for n in table if (n == named if named else self._kind(n) == "time")]
-        if len(columns) == 2 and all(type(c.cell(0)) is str for c in columns if len(c)):
-            stamps = zip(columns[0].tolist(), columns[1].tolist(), strict=True)
-            return pa.array([f"{label(date)} {label(time)}" for date, time in stamps], pa.string())
-        return next((column.cells for column in (*columns, index) if column is not None), None)
+    def _time_columns(self, table: Table) -> list[Column]:
+        names = stamp_fields([name for name in table if self._kind(name) == "time"], self.settings)
+        return [table[name] for name in names if name in table]
 
-    def _learn(self, stream: Stream, table: Table, rows: Ints) -> dict[str, int]:
+    def _learn(self, stream: Stream, table: Table, rows: Ints) -> None:
         """Show the stream's fields each row that can teach them something."""
         fields = stream.fields
-        lessons: dict[str, Mask] = {}
+        telling: dict[str, Mask] = {}
         for name, column in table.items():
             if name not in fields.settled:
-                lesson = lessons[name] = ~np.isnan(column.numbers[rows])
+                mask = telling[name] = ~np.isnan(column.numbers[rows])
                 if column.unreadable is not None:  # the first of each run of text is enough
                     text = column.unreadable[rows]
-                    lesson |= text & ~np.append(False, text[:-1])
-                lesson[0] = True
-        since: dict[str, int] = {}
-        for row in np.flatnonzero(np.any(list(lessons.values()), axis=0)) if lessons else ():
-            cells = [(n, table[n].cell(rows[row])) for n, lesson in lessons.items() if lesson[row]]
-            for name in stream.learn(cells):
-                since[name] = int(row)
-                del lessons[name]
+                    mask |= text & ~np.append(False, text[:-1])
+                mask[0] = True
+        for row in np.flatnonzero(np.any(list(telling.values()), axis=0)) if telling else ():
+            cells = [(n, table[n].cell(rows[row])) for n, mask in telling.items() if mask[row]]
+            for name in stream.learn(int(row), cells):
+                del telling[name]
             if fields.overflowed:
                 self.streams.note_overflow()
-            if not lessons or fields.overflowed:
+            if not telling or fields.overflowed:
                 break
-        if since:
-            self.streams.widen(stream)
-        return since
+        self.streams.widen(stream)
 
-    def _filter(
-        self,
-        stream: Stream,
-        columns: list[Column | None],
-        rows: Rows,
-        length: int,
-        since: dict[str, int],
-        stamps: Any,
-    ) -> Verdicts:
-        gaps = np.full(length, np.nan)
-        readings = [gaps if column is None else column.numbers[rows] for column in columns]
-        values = np.array(readings).reshape(-1, length).T.copy()
-        unreadable = None
-        for at, column in enumerate(columns):
-            if column is not None and column.unreadable is not None:
-                unreadable = np.zeros(values.shape, bool) if unreadable is None else unreadable
-                unreadable[:, at] = column.unreadable[rows]
-        if stamps is not None:
-            stamps = stamps[rows] if isinstance(rows, slice) else stamps.take(rows)
-        silence = None
-        if self.settings.input.on_change:
-            silent = np.isnan(values) if unreadable is None else np.isnan(values) & ~unreadable
-            silence = silent, gaps if stamps is None else self._seconds(stamps.tolist())
-        verdicts, _ = self.streams.judge(stream, values, since, unreadable, silence)
-        self.streams.record(stream, stamps, values, verdicts)
-        return verdicts
 
-    def _seconds(self, stamps: list[Any]) -> Floats:
-        self.clock.settle_dates(stamps)
-        return np.array([self.clock.seconds(stamp) for stamp in stamps], float)
+def _stamps(columns: list[Column]) -> Any:
+    if len(columns) == 2:
+        return pa.array(joined([column.tolist() for column in columns]), pa.string())
+    return columns[0].cells if columns else None
+
+
+def _stacked(
+    columns: list[Column | None], rows: Ints | slice, length: int
+) -> tuple[Floats, Mask | None]:
+    """Some rows of these columns as readings, and the cells that are unreadable."""
+    gaps = np.full(length, np.nan)
+    readings = [gaps if column is None else column.numbers[rows] for column in columns]
+    values = np.array(readings).reshape(-1, length).T.copy()
+    unreadable = None
+    for at, column in enumerate(columns):
+        if column is not None and column.unreadable is not None:
+            unreadable = np.zeros(values.shape, bool) if unreadable is None else unreadable
+            unreadable[:, at] = column.unreadable[rows]
+    return values, unreadable
 
 
 def _is_empty(column: Column) -> bool:

@@ -15,8 +15,8 @@ FEWEST = 3  # laps that make a period, late readings that lengthen the wait, sta
 RESTART_ROWS, RESTART_READINGS = 8, 32  # this much long overdue, in a row: the clock was set back
 
 
-class Pace(Struct):
-    """Learns the period from laps: the time that it takes for some tag to come again."""
+class PeriodEstimate(Struct):
+    """Learns the period from laps, each the time that it takes for some tag to come again."""
 
     laps: list[float] = []
     tags: dict[str, None] = {}
@@ -40,12 +40,12 @@ class Pace(Struct):
 class Progress(Struct):
     """All that an assembler knows, beside the readings that wait."""
 
-    pace: Pace
+    pace: PeriodEstimate
     period: float | None = None
     closed: float | None = None  # readings up to this time are late
-    recent: list[float] = []  # the times that came since the last look
-    looks: int = 0
-    born: dict[float, int] = {}  # the look at which each waiting instant came
+    recent: list[float] = []  # the times that came since the present last moved
+    looks: int = 0  # how often it has moved
+    born: dict[float, int] = {}  # `looks` when each waiting instant came
     width: int = 0  # of the last row
     lags: list[float] = []  # how late the last late readings were
     overdue: int = 0  # readings in a row that were too late to wait for
@@ -60,7 +60,7 @@ class Assembler:
 
     def __init__(self, period: float | None, wait: float | None) -> None:
         self.set_period, self.set_wait = period, wait
-        self.progress = Progress(Pace())
+        self.progress = Progress(PeriodEstimate())
         self.instants: dict[float, list[Reading]] = {}
         self._times: list[float] = []  # a heap of the instants
 
@@ -107,7 +107,7 @@ class Assembler:
             heappush(self._times, time)
         self.instants[time].append(reading)
 
-    def look(self) -> bool:
+    def advance(self) -> bool:
         """Move the present on, about once a row. True if it was done now."""
         progress = self.progress
         if len(progress.recent) < max(progress.width, FEWEST):
@@ -119,7 +119,7 @@ class Assembler:
         return True
 
     def _guess_period(self) -> None:
-        pace = Pace()
+        pace = PeriodEstimate()
         for time in sorted(self.instants):
             pace.add(time, (reading.tag for reading in self.instants[time]))
             if len(pace.laps) > FEWEST:  # the last may end in a row that is still filling
@@ -171,7 +171,7 @@ class Assembler:
 
     def restart(self) -> None:
         """Accept any time again. Call it with no reading waiting."""
-        self.progress = Progress(Pace(self.progress.pace.laps), self.progress.period)
+        self.progress = Progress(PeriodEstimate(self.progress.pace.laps), self.progress.period)
 
 
 def layers(row: list[Reading]) -> Iterator[dict[str, Reading]]:

@@ -1,4 +1,4 @@
-"""When each tag is due, in rows, as learned from its own habit."""
+"""When each tag is due, in rows, as learned from the intervals between its readings."""
 
 from collections.abc import Iterable
 
@@ -7,7 +7,7 @@ from msgspec import Struct
 REMEMBERED = 8  # intervals
 
 
-class Habit(Struct, array_like=True):
+class History(Struct, array_like=True):
     row: int  # of the last reading, real or imputed
     real: int
     intervals: list[int]
@@ -26,25 +26,25 @@ class Habit(Struct, array_like=True):
 
 class Intervals(Struct):
     row: int = 0
-    habits: dict[str, Habit] = {}
+    habits: dict[str, History] = {}
 
     def advance(self, tags: Iterable[str]) -> None:
         """Start the next row, in which these tags have readings."""
         row = self.row = self.row + 1
         for tag in tags:
-            if habit := self.habits.get(tag):
-                habit.intervals.append(row - habit.real)
-                del habit.intervals[:-REMEMBERED]
-                habit.row = habit.real = row
+            if history := self.habits.get(tag):
+                history.intervals.append(row - history.real)
+                del history.intervals[:-REMEMBERED]
+                history.row = history.real = row
             else:
-                self.habits[tag] = Habit(row, row, [])
+                self.habits[tag] = History(row, row, [])
 
     def missed(self, tag: str) -> bool:
         """Whether an absent tag was due in this row. If so, it is next due an interval later."""
-        habit = self.habits.get(tag)
-        if habit is None or self.row - habit.row < habit.usual():
+        history = self.habits.get(tag)
+        if history is None or self.row - history.row < history.usual():
             return False
-        habit.row = self.row
+        history.row = self.row
         return True
 
     def is_regular(self, tag: str) -> bool:

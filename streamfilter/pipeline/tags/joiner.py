@@ -7,19 +7,19 @@ from typing import Any
 import msgspec
 
 from streamfilter.base.verdicts import Cause, Flag, Status
-from streamfilter.codecs import quality as output
-from streamfilter.codecs.gateways.grades import Grade
 from streamfilter.codecs.gateways.mapping import Reading
 from streamfilter.codecs.gateways.writer import TagWriter
+from streamfilter.codecs.quality import Quality, entry, unjudged
 from streamfilter.config.settings.input import seconds
 from streamfilter.pipeline.stream import Stream
 from streamfilter.pipeline.streams import Streams
 from streamfilter.pipeline.tags.assembler import Assembler, Progress, layers
 from streamfilter.pipeline.tags.intervals import Intervals
-from streamfilter.pipeline.tags.judging import judge
 from streamfilter.pipeline.tags.queue import Message, Queue
+from streamfilter.pipeline.tags.rows import Row, decode
 
 AddedTicket = Callable[[Any, Any], Any]  # from the tickets of the tag's last message and the row's
+CLOSED: Quality = {}  # a reading's quality between the close of its row and its verdict
 
 
 class Joiner:
@@ -31,75 +31,107 @@ class Joiner:
         self.added_ticket = added_ticket
         self.whole_rows = settings.output.shape == "rows"
         self.assembler = Assembler(seconds(settings.input.period), seconds(settings.input.wait))
-        self.schedule = Intervals()
+        self.intervals = Intervals()
         self.queue = Queue(None if self.whole_rows else writer.message)
+        self.closed: list[Row] = []  # and not yet judged
         self.latest: dict[str, tuple[Message, Reading]] = {}  # the pattern for added messages
         self.lost: set[str] = set()  # tags last reported as missing
         self.values: dict[str, Any] = {}  # for whole rows: each tag's last cleaned value
 
-    def add(self, message: Message, readings: list[Reading]) -> list[Message]:
-        """Take a message, and return those that are now ready."""
-        number = self.queue.append(message, readings)
-        fields, assembler = self.stream.fields, self.assembler
+    def add(self, message: Message, readings: list[Reading]) -> None:
+        """Take a message, and close the rows that are due."""
+        number, assembler = self.queue.append(message, readings), self.assembler
         for reading in readings:
             reading.message = number
-            if reading.tag not in fields.settled and not self._learn(reading):
-                self._pass(reading, "sensors")
-            elif reading.time is None:
-                self._pass(reading, "no_time")
+            if reading.time is None:
+                self._close_alone(reading, "no_time")
             elif not assembler.add(reading, reading.time):
-                self._pass(reading, "late")
-            elif reading.tag in fields.sensors:
-                self.latest[reading.tag] = (message, reading)
-        if assembler.look():
+                self._close_alone(reading, "late")
+        if assembler.advance():
             for row in assembler.due():
                 self._close(row)
             for reading in assembler.strays():
-                self._pass(reading, "late")
+                self._close_alone(reading, "late")
         elif assembler.progress.overdue and assembler.set_back:
-            return self._restart()
-        ready = self.queue.release()
+            self._restart()
+        self.queue.release()
         while self.queue.is_overfull():
             self._close(assembler.cut())
-            ready += self.queue.release()
-        return ready
+            self.queue.release()
 
-    def flush(self) -> list[Message]:
+    def flush(self) -> None:
         self.stream.changed = True
         while self.assembler.instants:
             self._close(self.assembler.cut())
-        return self.queue.release()
+        self.queue.release()
 
-    def _restart(self) -> list[Message]:
-        ready = self.flush()
+    def judge(self) -> None:
+        """Put the closed rows through the filter."""
+        rows, self.closed, on_change = self.closed, [], self.writer.mapping.on_change
+        self.streams.clean(self.stream, rows, decode, self.streams, self._emit, on_change)
+
+    def _restart(self) -> None:
+        self.flush()
         self.assembler.restart()
-        self.schedule = Intervals()
+        self.intervals = Intervals()
         self.streams.note(
             "clock",
             "The time stamps went back and stayed there, so rows started afresh from that time. "
             "If this is a file sorted by tag, sort it by time: related tags then meet.",
         )
-        return ready
 
-    def _learn(self, reading: Reading) -> bool:
-        """False if the tag is a sensor past the limit."""
-        cell = None if reading.grade is Grade.BAD else reading.cell
-        self.stream.learn([(reading.tag, cell)])
-        self.stream.fields.growth = 0  # every tag comes alone, so that is no sign of trouble
-        return not self.stream.fields.overflowed
+    def _close_alone(self, reading: Reading, reason: str) -> None:
+        reading.quality = CLOSED
+        self.closed.append(Row({}, passed=[(reading, reason)]))
+
+    def _close(self, readings: list[Reading]) -> None:
+        for reading in readings:
+            reading.quality = CLOSED
+        row = None
+        for layer in layers(readings):
+            if row and all(_repeats(r, row.readings[tag]) for tag, r in layer.items()):
+                row.duplicates += layer.values()
+            else:
+                row = Row(layer, None if row else self.intervals)
+                self.closed.append(row)
+
+    def _emit(self, row: Row) -> None:
+        """Queue what a judged row adds to the output."""
+        for reading in row.duplicates:
+            if first := row.readings.get(reading.tag):
+                reading.quality, reading.finding = first.quality, first.finding
+                reading.change = first.change
+            else:
+                row.passed.append((reading, "sensors"))
+        for reading, reason in row.passed:
+            self._pass(reading, reason)
+        messages, readings = self.queue.messages, row.readings
+        for tag in row.sensors:
+            self.latest[tag] = (messages[readings[tag].message].message, readings[tag])
+        if self.lost:
+            self.lost -= readings.keys()
+        if self.whole_rows and readings:
+            self._add_row([*readings.values(), *row.estimates], self.values | row.held)
+            self.values |= {
+                r.tag: r.value for r in (*map(readings.__getitem__, row.sensors), *row.estimates)
+            }
+        elif row.missed and self.streams.settings.mode == "repair":
+            after = max(reading.message for reading in readings.values())
+            for estimate in row.estimates:
+                if estimate.tag in row.missed and estimate.tag in self.latest:
+                    self._add_estimate(estimate, after)
 
     def _pass(self, reading: Reading, reason: str) -> None:
         """Let a reading through, marked."""
         streams = self.streams
-        reading.quality = output.unjudged(reason, Status.DOUBTFUL)
+        reading.quality = unjudged(reason, Status.DOUBTFUL)
         if reason == "sensors":
             streams.note_overflow()
         else:
             streams.tally.passed[reason] += 1
         if reason == "late":
-            reading.finding = output.entry(
-                Flag.SUSPECT, Cause.LATE, reading.cell, nan, nan, streams.settings.output.codes
-            )
+            codes = streams.settings.output.codes
+            reading.finding = entry(Flag.SUSPECT, Cause.LATE, reading.cell, nan, nan, codes)
         if reason == "no_time":
             streams.note(
                 reason,
@@ -110,42 +142,6 @@ class Joiner:
         if self.whole_rows:
             self._add_row([reading], {})
 
-    def _close(self, row: list[Reading]) -> None:
-        earlier: dict[str, Reading] = {}
-        for layer in layers(row):
-            if earlier and all(_repeats(r, earlier[tag]) for tag, r in layer.items()):
-                for tag, reading in layer.items():
-                    first = earlier[tag]
-                    reading.quality, reading.finding = first.quality, first.finding
-                    reading.change = first.change
-                continue
-            self._judge(layer, None if earlier else self.schedule)
-            earlier = layer
-
-    def _judge(self, row: dict[str, Reading], schedule: Intervals | None) -> None:
-        readings = list(row.values())
-        estimates: list[Reading] = []
-        resting: dict[str, Any] = {}
-        if any(map(self.stream.fields.may_be_sensor, row)):
-            on_change = self.writer.mapping.on_change
-            estimates, resting = judge(self.streams, self.stream, row, schedule, on_change)
-        else:
-            self.streams.tally.passed["no_readings"] += 1
-            for reading in readings:
-                reading.quality = output.unjudged("no_readings")
-        if self.lost:
-            self.lost -= row.keys()
-        if self.whole_rows:
-            readings += estimates
-            self._add_row(readings, self.values | resting)
-            sensors = self.stream.fields.sensors
-            self.values |= {r.tag: r.value for r in readings if r.tag in sensors}
-        elif estimates and self.streams.settings.mode == "repair":
-            after = max(reading.message for reading in readings)
-            for estimate in estimates:
-                if estimate.tag not in resting:
-                    self._add_estimate(estimate, after)
-
     def _add_row(self, readings: list[Reading], resting: dict[str, Any]) -> None:
         after = max(reading.message for reading in readings)
         body = self.writer.row(self.stream.name, readings, resting)
@@ -155,8 +151,6 @@ class Joiner:
     def _add_estimate(self, estimate: Reading, after: int) -> None:
         """A tag that has no estimate is reported as missing once, and not in every row."""
         tag = estimate.tag
-        if tag not in self.latest or not self.schedule.is_regular(tag):
-            return
         if estimate.value is None:
             if tag in self.lost:
                 return
@@ -173,7 +167,7 @@ class Joiner:
         as_json = msgspec.json.encode
         return self.queue.state() | {
             "progress": self.assembler.progress,
-            "schedule": self.schedule,
+            "schedule": self.intervals,
             "messages": list(messages.values()),
             "latest": as_json([(numbers[id(m)], reading) for m, reading in self.latest.values()]),
             "lost": sorted(self.lost),
@@ -185,7 +179,7 @@ class Joiner:
         self.queue.restore(state)
         self.lost = set(state["lost"])
         self.assembler.progress = msgspec.convert(state["progress"], Progress)
-        self.schedule = msgspec.convert(state["schedule"], Intervals)
+        self.intervals = msgspec.convert(state["schedule"], Intervals)
         self.values = from_json(state["values"])
         messages = list(map(tuple, state["messages"]))
         for number, reading in from_json(state["latest"], type=list[tuple[int, Reading]]):

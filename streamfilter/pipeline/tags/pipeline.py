@@ -1,11 +1,12 @@
 """Tag messages of all streams, on their way into rows and out again."""
 
+from collections.abc import Iterable
 from typing import Any
 
-from streamfilter.codecs import quality as output
 from streamfilter.codecs.editing import Codec
 from streamfilter.codecs.gateways.mapping import TagMapping, TagReader
 from streamfilter.codecs.gateways.writer import TagWriter
+from streamfilter.codecs.quality import unjudged
 from streamfilter.pipeline.stream import Stream
 from streamfilter.pipeline.streams import Streams
 from streamfilter.pipeline.tags.joiner import AddedTicket, Joiner
@@ -25,16 +26,40 @@ class TagPipeline:
         self.writer = TagWriter(mapping, codec, streams.settings)
         self.joiners: dict[str, Joiner] = {}
         self._silence = max(streams.settings.limits.idle // 10, 1)  # records
+        self._order: list[tuple[Joiner | None, Any]] = []  # a queue's releases, or a lone message
         streams.release = self._release
 
-    def add(self, message: Message, content: Any) -> list[Message]:
-        """Take a message, and return those that are now ready."""
-        if content is None:
-            return self._add_tombstone(message)
+    def process(self, messages: Iterable[Message], contents: Iterable[Any]) -> list[Message]:
+        """Take messages, and return those that are now ready."""
+        for message, content in zip(messages, contents, strict=True):
+            if content is None:
+                self._add_tombstone(message)
+            else:
+                self._add(message, content)
+        return self._judge()
+
+    def _judge(self) -> list[Message]:
+        """Rows are judged together, but messages leave in the order in which they were released."""
+        order, self._order, ready = self._order, [], list[Message]()
+        for joiner, released in order:
+            if joiner is None:
+                ready.append(released)
+                continue
+            if joiner.closed:
+                joiner.judge()
+            ready += joiner.queue.take(released)
+        return ready
+
+    def _note_progress(self, joiner: Joiner) -> None:
+        progress = (joiner, joiner.queue.released)
+        if not self._order or self._order[-1] != progress:
+            self._order.append(progress)
+
+    def _add(self, message: Message, content: Any) -> None:
         key = message[0]
         stream = self.streams.admit(self.reader.stream_of(key, content))
         if stream is None:
-            ready = [self._marked(message, content, "streams")]
+            self._order.append((None, self._marked(message, content, "streams")))
         else:
             readings = self.reader.readings(key, content)
             if not readings:
@@ -47,25 +72,30 @@ class TagPipeline:
                     "The source's quality codes are not understood, so its readings count as good."
                     " Name their convention in input.codes: 0 is good in opcua, but bad in opcda.",
                 )
-            ready = self._joiner(stream).add(message, readings)
+            joiner = self._joiner(stream)
+            joiner.add(message, readings)
+            self._note_progress(joiner)
         if self.streams.clock % self._silence == 0:
-            ready += self._flush_silent()
-        return ready
+            self._flush_silent()
 
-    def _add_tombstone(self, message: Message) -> list[Message]:
+    def _add_tombstone(self, message: Message) -> None:
         """It must not overtake its key's earlier messages, so it queues behind them."""
         for joiner in self._waiting():
             if message[0] in joiner.queue.keys:
                 joiner.stream.changed = True
-                return joiner.add(message, [])
-        return [message]
+                joiner.add(message, [])
+                return self._note_progress(joiner)
+        self._order.append((None, message))
 
     def locate(self, key: Any, content: Any) -> tuple[str, float | None]:
         times = (r.time for r in self.reader.readings(key, content) if r.time is not None)
         return self.reader.stream_of(key, content), min(times, default=None)
 
     def flush(self) -> list[Message]:
-        return [message for joiner in self._waiting() for message in joiner.flush()]
+        for joiner in self._waiting():
+            joiner.flush()
+            self._note_progress(joiner)
+        return self._judge()
 
     def patience(self) -> float | None:
         """Long enough that the slowest stream's next row would have come."""
@@ -95,22 +125,21 @@ class TagPipeline:
         self.joiners.pop(name, None)
         return True
 
-    def _flush_silent(self) -> list[Message]:
-        ready = []
+    def _flush_silent(self) -> None:
         for joiner in self._waiting():
             if self.streams.clock - joiner.stream.seen >= self._silence:
                 name = joiner.stream.name[:80]
                 self.streams.note(
                     "silent", f"The stream {name!r} fell silent while others went on."
                 )
-                ready += joiner.flush()
-        return ready
+                joiner.flush()
+                self._note_progress(joiner)
 
     def _marked(self, message: Message, content: Any, reason: str) -> Message:
         key, body, ticket = message
         if type(content) is list:  # it has no place for a mark
             return message
-        return key, self.codec.write(body, None, output.unjudged(reason)), ticket
+        return key, self.codec.write(body, None, unjudged(reason)), ticket
 
     def _note_format(self) -> None:
         if self.streams.tally.passed["no_readings"] == min(self.streams.clock, 10):

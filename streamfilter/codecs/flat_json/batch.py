@@ -1,43 +1,46 @@
-"""Plain messages, cleaned in bulk: flat JSON objects whose fields their stream already knows.
-
-They have nothing to teach or refuse, so kernels can read and write them. The bytes that come
-out are those that `records` and `editing` would give.
-"""
+"""A batch of flat JSON objects, read and written in bulk to the bytes that JsonCodec gives."""
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from msgspec.json import decode, encode
 
 from streamfilter.base.arrays import Floats, Ints
 from streamfilter.base.verdicts import Verdicts
-from streamfilter.codecs.editing import encode
 from streamfilter.codecs.flat_json import scanning
 from streamfilter.codecs.flat_json.scanning import MEMBER, Scan, gather, scan
 from streamfilter.codecs.flat_json.writing import Phrases, Texts, split, write
-from streamfilter.codecs.quality import CAUSES, CODES, FIRST_CHANGE, FLAGS, STATUSES
+from streamfilter.codecs.quality import (
+    CAUSES,
+    CODES,
+    FIRST_CHANGE,
+    FLAGS,
+    OF_A_ROW,
+    OF_A_SENSOR,
+    STATUSES,
+)
+from streamfilter.codecs.stamps import StampReader
 from streamfilter.config.settings import Settings
-from streamfilter.pipeline.fields import AFTER_TEXT
-from streamfilter.pipeline.stream import Stream
-from streamfilter.pipeline.streams import Streams
 
-FEWEST = 10  # messages of a stream that repay the kernels' fixed cost
 MOST_KEYS = 12_000
 LONGEST_VERDICT = 300  # bytes of a row's or a reading's, beside names
-READING = scanning.NULL | scanning.FRACTION | scanning.WHOLE | scanning.LONG_FRACTION
-ANYTHING = -1
+NOTHING, ANYTHING = 0, -1  # the kinds of value that a key may be allowed
+BLANK = scanning.NULL
+READING = BLANK | scanning.FRACTION | scanning.WHOLE | scanning.LONG_FRACTION
+TEXT = BLANK | scanning.TEXT
 
 
-class Plain:
-    """A batch of messages, scanned."""
-
-    def __init__(self, found: Scan, keys: list[str]) -> None:
-        self.found, self.keys = found, keys
+class FlatBatch:
+    def __init__(self, data: bytes, found: Scan, keys: list[str], settings: Settings) -> None:
+        self.data, self.found, self.keys, self.settings = data, found, keys, settings
         self.sizes = np.diff(found.starts)
+        self._cells: dict[str, list[Any]] = {}
+        self._times: dict[str, Floats] = {}
 
     @classmethod
-    def of(cls, bodies: Sequence[Any], settings: Settings) -> "Plain | None":
+    def of(cls, bodies: Sequence[Any], settings: Settings) -> "FlatBatch | None":
         """None unless all are flat objects within the limits."""
         try:
             data = b"\0".join((*bodies, b""))
@@ -51,47 +54,54 @@ class Plain:
             return None
         members = members[: found.firsts[-1]]
         long = np.flatnonzero(members["kind"] & (scanning.LONG_FRACTION | scanning.LONG_WHOLE) != 0)
-        spans = map(slice, members["start"][long].tolist(), members["stop"][long].tolist())
         members["value"][long] = values = np.fromiter(
-            map(float, map(data.__getitem__, spans)), float
+            map(float, _spans(data, members[long])), float
         )
-        self = cls(found, [data[a + 1 : b - 1].decode() for a, b in names[:distinct].tolist()])
+        keys = [data[a + 1 : b - 1].decode() for a, b in names[:distinct].tolist()]
+        self = cls(data, found, keys, settings)
         fits = self.sizes.max() - 1 <= settings.limits.message_bytes and np.isfinite(values).all()
         return self if fits and settings.output.field not in self.keys else None
 
-    def clean(self, streams: Streams, stream: Stream, group: list[int]) -> list[bytes] | None:
-        """A stream's messages, cleaned. None, with nothing changed, unless they are plain to it."""
-        if len(group) < max(FEWEST, len(self.keys) // 200) or stream.fields.paths:
-            return None
-        rows = np.array(group)
-        allowed = np.array([_allowed(stream, key) for key in self.keys])
-        columns = np.array([stream.columns.get(key, -1) for key in self.keys])
-        values = np.full((len(rows), len(stream.columns)), np.nan)
-        if not gather(self.found, rows, allowed, columns, values):
-            return None
-        verdicts, _ = streams.judge(stream, values, {})
-        streams.record(stream, None, values, verdicts)
+    def cells(self, key: str) -> list[Any]:
+        """Each object's value for a key, or None."""
+        if key not in self._cells:
+            firsts, members = self.found.firsts, self.found.members
+            number = self.keys.index(key) if key in self.keys else -1
+            at = np.flatnonzero(members["name"][: firsts[-1]] == number)
+            cells = np.empty(len(self.sizes), object)
+            found = decode(b"[%b]" % b",".join(_spans(self.data, members.take(at))))
+            cells[firsts.searchsorted(at, "right") - 1] = np.fromiter(found, object, len(at))
+            self._cells[key] = cells.tolist()
+        return self._cells[key]
 
-        settings = streams.settings
+    def times(self, key: str) -> Floats:
+        if key not in self._times:
+            self._times[key] = StampReader(self.settings.file.dates).times(self.cells(key))
+        return self._times[key]
+
+    def gather(self, rows: Ints, columns: Ints, allowed: Ints, width: int) -> Floats | None:
+        """Each key's numbers in its column, or -1. None if a value's kind is not allowed."""
+        values = np.full((len(rows), width), np.nan)
+        return values if gather(self.found, rows, allowed, columns, values) else None
+
+    def write(
+        self, rows: Ints, columns: Ints, sensors: tuple[str, ...], raw: Floats, verdicts: Verdicts
+    ) -> list[bytes]:
+        settings = self.settings
         at = (verdicts.flag != 0).ravel().nonzero()[0]
-        names, longest = _names(stream.filter.sensors)
+        names, longest = _names(sensors)
         words, phrases = _phrases(settings.output.field, settings.output.codes)
         size = self.sizes.take(rows).sum() + len(rows) * (LONGEST_VERDICT + words.edges[1])
         out = np.empty(size + len(at) * (LONGEST_VERDICT + 2 * longest), np.uint8)
         first_change = FIRST_CHANGE if settings.mode == "repair" else len(FLAGS)
-        texts = _figures(values, verdicts, at), names, words
+        texts = _figures(raw, verdicts, at), names, words
         size = write(out, self.found, rows, columns, verdicts, first_change, *texts, phrases)
         return out[: size - 1].tobytes().split(b"\0")
 
 
-def _allowed(stream: Stream, key: str) -> int:
-    """The kinds of value from which the stream would learn nothing about this field."""
-    fields = stream.fields
-    if key in fields.settled:
-        return READING if key in fields.sensors else ANYTHING
-    if key in stream.columns or not fields.owed.get(key):
-        return 0
-    return scanning.NULL | (scanning.TEXT if fields.owed[key] == AFTER_TEXT else 0)
+def _spans(data: bytes, members: np.ndarray) -> Iterable[bytes]:
+    starts, stops = members["start"].tolist(), members["stop"].tolist()
+    return [data[start:stop] for start, stop in zip(starts, stops, strict=True)]
 
 
 def _figures(raw: Floats, verdicts: Verdicts, at: Ints) -> Texts:
@@ -120,16 +130,15 @@ def _names(sensors: tuple[str, ...]) -> tuple[Texts, int]:
 
 @lru_cache
 def _phrases(field: str, codes: str | None) -> tuple[Texts, Phrases]:
+    status, anomaly, p_value, *of_a_row = (f'"{name}":' for name in OF_A_ROW)
+    flag, cause, raw, *of_a_sensor = (f'"{name}":' for name in OF_A_SENSOR)
     phrases = (
-        [f',{encode(field).decode()}:{{"status":"{word}"' for word in STATUSES],
-        [f',"anomaly":{word},"p_value":' for word in ("false", "true")],
-        [',"regime":'],
-        [',"model":'],
-        [',"sensors":{'],
-        [f':{{"flag":"{word}"' for word in FLAGS],
-        [f',"cause":"{word}","raw":' for word in CAUSES],
-        [',"low":'],
-        [',"high":'],
+        [f',{encode(field).decode()}:{{{status}"{word}"' for word in STATUSES],
+        [f",{anomaly}{word},{p_value}" for word in ("false", "true")],
+        *([f",{key}"] for key in (*of_a_row, '"sensors":{')),
+        [f':{{{flag}"{word}"' for word in FLAGS],
+        [f',{cause}"{word}",{raw}' for word in CAUSES],
+        *([f",{key}"] for key in of_a_sensor),
         [f',"code":{code}}}' for code in CODES[codes]] if codes else ["}"] * len(FLAGS),
         ["}}}\0"],
     )

@@ -1,0 +1,51 @@
+"""Decoded rows on their way through the filter, and what the source adds to its verdicts."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from streamfilter.base.arrays import Codes, Floats, Mask
+from streamfilter.base.rows import RowBatch
+from streamfilter.base.verdicts import Cause, Flag, Status, Verdicts
+from streamfilter.codecs.gateways.grades import Grade
+from streamfilter.models.health import bad_readings
+
+
+class Batch(Struct):
+    """It carries its own way out, so its verdicts may come at any later time."""
+
+    rows: RowBatch
+    encode: Callable[[Verdicts], None]
+    stamps: Any  # as they were written; needed only by an observer
+    raw: Floats  # the values, and also those that the source marked bad
+    unreadable: Mask | None  # text or an object where a number belongs
+    grades: Codes | None  # the source's opinion
+    not_due: Mask | None  # no reading was to be expected
+
+    def amend(self, verdicts: Verdicts) -> None:
+        """Add what the filter cannot know."""
+        flag, cause = verdicts.flag, verdicts.cause
+        if self.unreadable is not None:
+            flag[self.unreadable & (flag == Flag.GOOD)] = Flag.MISSING
+            cause[self.unreadable] = Cause.UNREADABLE
+        if self.grades is not None:
+            bad = self.grades == Grade.BAD
+            doubted = (self.grades == Grade.UNCERTAIN) & (flag == Flag.GOOD)
+            flag[bad & (flag == Flag.IMPUTED) & ~np.isnan(self.raw)] = Flag.REPLACED
+            flag[bad & (flag == Flag.GOOD)] = Flag.MISSING
+            flag[doubted], cause[bad | doubted] = Flag.SUSPECT, Cause.SOURCE
+        if self.not_due is not None:
+            _unflag(verdicts, self.not_due)
+
+
+def _unflag(verdicts: Verdicts, cells: Mask) -> None:
+    touched = (cells & (verdicts.flag != 0)).any(axis=1)
+    if touched.any():
+        verdicts.flag[cells], verdicts.cause[cells] = Flag.GOOD, Cause.NONE
+        verdicts.low[cells] = verdicts.high[cells] = np.nan
+        faulty = bad_readings(verdicts.flag, verdicts.cause).any(axis=1)
+        sound = touched & ~faulty & (verdicts.status == Status.REPAIRED)
+        doubted = verdicts.flag[sound].any(axis=1)
+        verdicts.status[sound] = np.where(doubted, Status.DOUBTFUL, Status.OK)
