@@ -36,6 +36,11 @@ class Indicators:
         self.failed_time = self._counts[4]  # the part of the downtime that lies in failures
         self.down_for = self._counts[5]  # the length of the incident now open, or 0
 
+    def keep(self, sensors: Mask) -> None:
+        """Drop the other sensors' entries."""
+        self._counts = self._counts[:, sensors[: self._counts.shape[1]]]
+        self._widen(self._counts.shape[1])
+
     def add(self, bad: Mask) -> None:
         """Count the next rows, [row, sensor]. Later batches may have more sensors, at the end."""
         rows, sensors = bad.shape

@@ -12,8 +12,7 @@ from streamfilter.config.settings import Settings
 from streamfilter.config.settings.input import MOST_SENSORS
 
 AFTER_TEXT = 20  # numbers in a row that make a sensor of a field that has held text
-GROWTH = 64  # after this many records have brought new sensors, a name must recur to be one
-RECURRENCES = 3
+RECURRENCES = 3  # numbers that make a sensor of a field that was not in the first record
 CODE = re.compile(r"0\d+")  # such as 007
 
 BY_NAME = {  # matched against a name's last part, in snake case
@@ -66,7 +65,7 @@ def _matches(name: str, patterns: Iterable[str]) -> bool:
 
 
 class Fields:
-    """A field is a sensor from its first number on, unless its name or earlier text says not.
+    """A field is a sensor once it has held enough numbers, unless its name says not.
 
     The choice rests on earlier cells alone, so every interface and batch size makes the same one.
     """
@@ -79,19 +78,19 @@ class Fields:
         self.needed: dict[str, int] = {}  # numbers in a row that each undecided field still needs
         self.empty: set[str] = set()  # those among them that have held nothing
         self.paths: dict[str, tuple[str, ...]] = {}  # where nested sensors lie
-        self.growth = 0  # the records that brought new sensors
         self.overflowed: list[str] = []  # the last record's sensors past the limit
         self.stamps = stamp_fields([], settings)
 
     def learn(self, cells: Iterable[tuple[str, Any]], modelled: Collection[str]) -> list[str]:
         """Look at one record's cells, and return the names that become sensors with it."""
-        new, self.overflowed = [], []
+        new, self.overflowed, first = [], [], not self.sensors
         for name, cell in cells:
             if name in self.settled or (name not in self.needed and not self._meet(name)):
                 continue
             reading = number(cell)
             if reading == reading and not (type(cell) is str and CODE.fullmatch(cell)):
-                self.needed[name] = max(self.needed[name] - 1, 0)
+                at_once = first and name in self.empty
+                self.needed[name] = 0 if at_once else max(self.needed[name] - 1, 0)
                 self.empty.discard(name)
             elif not is_blank(cell):
                 self.needed[name] = AFTER_TEXT
@@ -106,8 +105,23 @@ class Fields:
             self.sensors[name] = None
             self.settled.add(name)
             new.append(name)
-        self.growth += bool(new)
         return new
+
+    def retire(self, names: Iterable[str]) -> None:
+        for name in names:
+            del self.sensors[name]
+            self.settled.remove(name)
+            self.paths.pop(name, None)
+
+    def may_become_sensor(self, name: str) -> bool:
+        return 0 < self.needed.get(name, 0) <= RECURRENCES
+
+    def forget_rare(self) -> None:
+        """Drop the names that have neither become sensors nor held text."""
+        self.needed = {
+            name: n for name, n in self.needed.items() if not self.may_become_sensor(name)
+        }
+        self.empty &= self.needed.keys()
 
     def _has_room(self, name: str, modelled: Collection[str]) -> bool:
         """A stored model's sensors fill the filter too, whether or not they come."""
@@ -146,14 +160,15 @@ class Fields:
             oldest = next(iter(self.needed))
             del self.needed[oldest]
             self.empty.discard(oldest)
-        self.needed[name] = RECURRENCES if self.growth >= GROWTH else 1
+        self.needed[name] = 1 if name in self.settings.sensors else RECURRENCES
         self.empty.add(name)
         return True
 
     def others(self) -> dict[str, str]:
         """The kind of each field that is no sensor."""
+        kinds = {0: "past the limit"} | dict.fromkeys(range(1, RECURRENCES), "rare")
         undecided = {
-            name: "empty" if name in self.empty else "text" if needed else "past the limit"
+            name: "empty" if name in self.empty else kinds.get(needed, "text")
             for name, needed in self.needed.items()
         }
         return self.named | undecided
@@ -165,7 +180,6 @@ class Fields:
             "owed": self.needed,
             "empty": sorted(self.empty),
             "paths": self.paths,
-            "growth": self.growth,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
@@ -176,4 +190,3 @@ class Fields:
         self.empty -= state["owed"].keys() - set(state["empty"])
         self.learn(((name, None) for name in state["sensors"]), set(state["sensors"]))
         self.paths = {name: tuple(path) for name, path in state["paths"].items()}
-        self.growth = state["growth"]

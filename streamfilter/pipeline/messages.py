@@ -19,7 +19,7 @@ from streamfilter.pipeline.tags.pipeline import AddedTicket, Message, TagPipelin
 __all__ = ["REASONS", "Cleaned", "DeadLetter", "MessagePipeline"]
 
 Key = bytes | None
-VERSION = 1  # of snapshots
+VERSION = 2  # of snapshots
 INDEX, STREAM = "", "stream/"  # the names of a snapshot's parts
 
 
@@ -141,6 +141,8 @@ class MessagePipeline:
     def snapshot(self, changed_only: bool = False) -> Iterator[tuple[str, bytes | None]]:
         """The state in named parts: an index, and one for each stream. None deletes a part."""
         streams = self.streams.by_name
+        if self._tags:
+            self._tags.replay_format_1(False)
         gone, self._stored = self._stored - streams.keys(), set(streams)
         for name, stream in streams.items():
             if stream.changed or not changed_only:
@@ -149,15 +151,18 @@ class MessagePipeline:
                 stream.changed = False
         yield from ((STREAM + name, None) for name in sorted(gone))
         seen = [(name, stream.seen) for name, stream in streams.items()]
-        yield INDEX, archive.pack("streams", VERSION, [self.streams.clock, seen])
+        yield INDEX, archive.pack("streams", VERSION, [self.streams.clock, seen, VERSION])
 
     def restore(self, parts: Mapping[str, bytes]) -> None:
         """Carry on from a snapshot, under settings that may have changed."""
         if not parts:
             return
-        self.streams.clock, seen = archive.unpack("streams", VERSION, _part(parts, INDEX))
+        index = archive.unpack("streams", VERSION, _part(parts, INDEX), [lambda old: [*old, 1]])
+        self.streams.clock, seen, written_as = index
+        if self._tags:
+            self._tags.replay_format_1(written_as == 1)
         for name, when in seen:
-            state, tags = archive.unpack("stream", VERSION, _part(parts, STREAM + name))
+            state, tags = archive.unpack("stream", VERSION, _part(parts, STREAM + name), [_from_1])
             stream = self.streams.by_name[name] = Stream(name, self.settings, state)
             stream.seen = when
             if tags and self._tags:
@@ -168,6 +173,10 @@ class MessagePipeline:
                     "earlier input.format until the input is idle, and change it then."
                 )
         self._stored = set(self.streams.by_name)
+
+
+def _from_1(content: list[Any]) -> list[Any]:
+    return [content[0] | {"presence": None}, content[1]]
 
 
 def _part(parts: Mapping[str, bytes], name: str) -> bytes:

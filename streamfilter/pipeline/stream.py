@@ -1,6 +1,7 @@
 """One stream: its filter, and what is known of its fields."""
 
 from collections.abc import Callable, Iterable, Mapping
+from itertools import compress
 from operator import itemgetter
 from typing import Any
 
@@ -17,7 +18,10 @@ from streamfilter.models import health
 from streamfilter.pipeline.batch import Batch
 from streamfilter.pipeline.fields import Fields
 from streamfilter.pipeline.holding import Holder
+from streamfilter.pipeline.presence import REVIEW_EVERY, Presence
 from streamfilter.pipeline.tally import Backlog, Tally
+
+FORGET_EVERY = 10 * REVIEW_EVERY  # rows within which a new name must recur
 
 
 class Stream:
@@ -31,15 +35,25 @@ class Stream:
         self.starts: dict[str, int] = {}  # the rows of the next batch at which sensors start
         self.holder = Holder(seconds(settings.input.hold))
         self.filter = Filter.restore(state["filter"], settings) if state else Filter(settings)
+        self.presence = Presence()
+        self.on_retire: Callable[[list[str]], None] = lambda names: None
         if state:
             self.fields.restore(state["fields"])
             self.holder.last, self.holder.rows = state["held"]
+            if state["presence"]:
+                self.presence.restore(state["presence"])
+            else:
+                self.presence.widen(len(self.filter.sensors), known=True)
         self.reset_counts()
         self.widen()  # stored tags may have been learned while their row was open
 
     def state(self) -> dict[str, Any]:
-        held = [self.holder.last, self.holder.rows]
-        return {"filter": self.filter.snapshot(), "fields": self.fields.state(), "held": held}
+        return {
+            "filter": self.filter.snapshot(),
+            "fields": self.fields.state(),
+            "held": [self.holder.last, self.holder.rows],
+            "presence": self.presence.state(),
+        }
 
     def reset_counts(self) -> None:
         self.tally, self.health, self.backlog = Tally(), health.Indicators(), Backlog()
@@ -63,11 +77,35 @@ class Stream:
     def widen(self) -> None:
         """Give the filter a column for each new sensor."""
         self.filter.add_sensors(self.fields.sensors)
+        self.presence.widen(len(self.filter.sensors))
         self._index()
 
     def adopt(self, snapshot: bytes) -> None:
         self.filter.adopt(snapshot)
+        self.presence.widen(len(self.filter.sensors), known=True)
         self._index()
+
+    def review(self) -> None:
+        """Retire the sensors that are gone. The counts must be up to date."""
+        absent, once = self.presence.review()
+        if self.presence.rows % FORGET_EVERY < REVIEW_EVERY < self.presence.rows:
+            self.fields.forget_rare()
+        if self.filter.frozen:  # it could not learn a sensor again
+            absent &= once
+        declared, sensors = self.fields.settings.sensors, self.filter.sensors
+        gone = [
+            n for n in compress(sensors, absent) if n in self.fields.sensors and n not in declared
+        ]
+        if gone:
+            kept = np.ones(len(sensors), bool)
+            kept[[self.columns[name] for name in gone]] = False
+            self.filter.remove_sensors(gone)
+            self.fields.retire(gone)
+            self.health.keep(kept)
+            self.holder.last = self.holder.last[:, kept[: self.holder.last.shape[1]]]
+            self.presence.heard = self.presence.heard.compress(kept, axis=1)
+            self.on_retire(gone)
+            self._index()
 
     def _index(self) -> None:
         sensors = self.filter.sensors
@@ -95,9 +133,15 @@ class Stream:
             values[not_due] = np.nan
         if grades is not None:
             values = np.where(grades == Grade.BAD, np.nan, values)
-        held = None if silent is None else self.holder.fill(values, silent, times)
+        held = None if silent is None or not len(times) else self.holder.fill(values, silent, times)
         if held is not None:
             raw[held] = values[held]
+        heard = values  # a sensor that sends text or bad readings is broken, but not gone
+        for faulty in (unreadable, None if grades is None else grades == Grade.BAD):
+            if faulty is not None:
+                heard = np.where(faulty if not_due is None else faulty & ~not_due, 0.0, heard)
+        if (once := self.presence.add(heard, times)) is not None:
+            not_due = once if not_due is None else once | not_due
         return Batch(
             RowBatch(times, values, held), encode, stamps, raw, unreadable, grades, not_due
         )

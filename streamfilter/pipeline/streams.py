@@ -19,7 +19,6 @@ from streamfilter.pipeline.tally import Tally
 Observer = Callable[[str, Sequence[str], Any, Floats, Verdicts], object]
 StoredModel = Mapping[str, bytes]  # filters' snapshots, by the name of their stream
 
-MOST_ROWS = 1024  # in a batch, so that it stays in the processor's cache
 FEW_RECORDS = 10  # streams that reach their limit with no more than this are not warming up
 
 
@@ -112,16 +111,23 @@ class Streams:
 
     def clean(self, stream: Stream, rows: Any, decode: Callable[..., Batch], *source: Any) -> None:
         """The one way. `decode(stream, some of the rows, *source)` makes each batch."""
-        start = 0
+        start, presence = 0, stream.presence
         while start < len(rows):
-            batch = decode(stream, rows[start : (start := start + MOST_ROWS)], *source)
+            stop = start + presence.review_at - presence.rows
+            batch, start = decode(stream, rows[start:stop], *source), stop
+            if not len(batch.raw):  # such as tags that all came late
+                batch.encode(Verdicts.empty(*batch.raw.shape))
+                continue
             verdicts = stream.filter.process(batch.rows)
             batch.amend(verdicts)
             if self.counting and (stream.backlog.add(verdicts) or stream.name not in self.by_name):
                 self.tally.add(stream.count())
-            if self.observer and len(batch.raw):
+            if self.observer:
                 self.observer(stream.name, stream.filter.sensors, batch.stamps, batch.raw, verdicts)
             batch.encode(verdicts)
+            if presence.rows == presence.review_at:
+                self.tally.add(stream.count())
+                stream.review()
 
     def settle(self) -> None:
         """Bring every tally up to date."""

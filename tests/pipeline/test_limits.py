@@ -111,8 +111,7 @@ def test_a_new_field_name_in_every_message_stays_bounded():
     pipe = pipeline(limits={"sensors": 500})
     out = feed(pipe, [{"x": i % 7, f"f{i}": 1.5} for i in range(2000)] + [{"real": 2.5}] * 3)
     (stream,) = pipe.streams.by_name.values()
-    assert len(stream.filter.sensors) < 70
-    assert "real" in stream.filter.sensors
+    assert stream.filter.sensors == ("x", "real")
     assert len(pipe.streams.columns()) < 1600
     assert json.loads(out[1999][1])["f1999"] == 1.5
 

@@ -159,8 +159,8 @@ def test_tags_under_the_default_format_are_not_merged_into_one_sensor():
 
 
 def test_a_sensor_that_is_gone_for_good_ends_as_missing():
-    rows = records(plant(4500, share=0))
-    for row in rows[300:]:
+    rows = records(plant(4800, share=0))
+    for row in rows[600:]:
         del row["s1"]
     last = clean(rows)[-1]
     assert "s1" not in last

@@ -14,7 +14,7 @@ from streamfilter.codecs.cells import label
 from streamfilter.codecs.quality import OF_A_ROW
 from streamfilter.codecs.stamps import StampReader, combined, joined
 from streamfilter.pipeline.batch import Batch
-from streamfilter.pipeline.fields import AFTER_TEXT, Fields, kind_by_name, stamp_fields
+from streamfilter.pipeline.fields import AFTER_TEXT, RECURRENCES, Fields, kind_by_name, stamp_fields
 from streamfilter.pipeline.stream import Stream
 from streamfilter.pipeline.streams import Streams
 from streamfilter.pipeline.tables.columns import Column
@@ -57,11 +57,13 @@ class Wide:
         numbers = {name: number for number, name in enumerate(offered)}
         small = np.min_scalar_type(-1 - len(offered))  # small integers sort in linear time
         found: list[tuple[Any, ...]] = []
+        judged = set(self.annotated)
 
         def decode(stream: Stream, rows: Ints) -> Batch:
             block = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
             self._learn(stream, offered, rows)
             sensors = stream.filter.sensors
+            judged.update(stream.fields.sensors)
             places = np.array([numbers.get(name, -1) for name in sensors], small)
 
             def encode(verdicts: Verdicts) -> None:
@@ -82,8 +84,7 @@ class Wide:
             stream.fields.meet(name for name in table if name not in offered)
             self.streams.clean(stream, rows, decode)
         if not self.fixed:
-            sensors = set(self.annotated).union(*(stream.fields.sensors for stream in groups))
-            self.annotated = [n for n in names if n in sensors or _is_empty(table[n])]
+            self.annotated = [n for n in names if n in judged or _may_be_sensor(table[n])]
         out.findings.update(by_column(found, {name: numbers[name] for name in self.annotated}))
         return out
 
@@ -190,5 +191,6 @@ def _stacked(
     return values, unreadable
 
 
-def _is_empty(column: Column) -> bool:
-    return column.unreadable is None and bool(np.isnan(column.numbers).all())
+def _may_be_sensor(column: Column) -> bool:
+    """It has no text, and too few numbers to tell."""
+    return column.unreadable is None and int((~np.isnan(column.numbers)).sum()) < RECURRENCES

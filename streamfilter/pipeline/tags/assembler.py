@@ -60,6 +60,7 @@ class Assembler:
 
     def __init__(self, period: float | None, wait: float | None) -> None:
         self.set_period, self.set_wait = period, wait
+        self.format_1 = False  # see TagPipeline.replay_format_1
         self.progress = Progress(PeriodEstimate())
         self.instants: dict[float, list[Reading]] = {}
         self._times: list[float] = []  # a heap of the instants
@@ -125,7 +126,8 @@ class Assembler:
             if len(pace.laps) > FEWEST:  # the last may end in a row that is still filling
                 self.progress.period = median_low(pace.laps[:FEWEST])
                 break
-        self.progress.width = sum(map(len, self.instants.values())) // 8
+        sizes = sorted(map(len, self.instants.values()))
+        self.progress.width = sum(sizes if self.format_1 else sizes[:-1]) // 8
 
     def due(self) -> Iterator[list[Reading]]:
         """The rows whose wait is over."""
@@ -164,7 +166,8 @@ class Assembler:
             seen.update(tags)
             progress.pace.add(end, tags)
         progress.period = progress.pace.period() or progress.period
-        progress.width = len(seen)
+        most = inf if self.format_1 else 2 * progress.width + FEWEST  # one-off tags hold nothing up
+        progress.width = int(min(len(seen), most))
         if end <= progress.now + self.reach or not self.period:  # else its stamp may be wrong
             progress.closed = max(end, start + (self.period or 0) / 2)
         return row

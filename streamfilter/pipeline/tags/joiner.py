@@ -37,6 +37,7 @@ class Joiner:
         self.latest: dict[str, tuple[Message, Reading]] = {}  # the pattern for added messages
         self.lost: set[str] = set()  # tags last reported as missing
         self.values: dict[str, Any] = {}  # for whole rows: each tag's last cleaned value
+        stream.on_retire = self._forget
 
     def add(self, message: Message, readings: list[Reading]) -> None:
         """Take a message, and close the rows that are due."""
@@ -69,6 +70,12 @@ class Joiner:
         """Put the closed rows through the filter."""
         rows, self.closed, on_change = self.closed, [], self.writer.mapping.on_change
         self.streams.clean(self.stream, rows, decode, self.streams, self._emit, on_change)
+
+    def _forget(self, tags: list[str]) -> None:
+        self.lost.difference_update(tags)
+        for tag in tags:
+            for known in (self.latest, self.values, self.intervals.habits):
+                known.pop(tag, None)
 
     def _restart(self) -> None:
         self.flush()

@@ -27,6 +27,7 @@ class TagPipeline:
         self.joiners: dict[str, Joiner] = {}
         self._silence = max(streams.settings.limits.idle // 10, 1)  # records
         self._order: list[tuple[Joiner | None, Any]] = []  # a queue's releases, or a lone message
+        self._format_1 = False
         streams.release = self._release
 
     def process(self, messages: Iterable[Message], contents: Iterable[Any]) -> list[Message]:
@@ -111,9 +112,19 @@ class TagPipeline:
     def restore(self, stream: Stream, state: dict[str, Any]) -> None:
         self._joiner(stream).restore(state)
 
+    def replay_format_1(self, replaying: bool) -> None:
+        """Close rows when the release that stored format 1 did, until the next snapshot.
+
+        A replay of its journal must hold back the same messages, or some would be lost.
+        """
+        self._format_1 = replaying
+        for joiner in self.joiners.values():
+            joiner.assembler.format_1 = replaying
+
     def _joiner(self, stream: Stream) -> Joiner:
         if stream.name not in self.joiners:
             self.joiners[stream.name] = Joiner(self.streams, stream, self.writer, self.added_ticket)
+            self.joiners[stream.name].assembler.format_1 = self._format_1
         return self.joiners[stream.name]
 
     def _waiting(self) -> list[Joiner]:

@@ -92,10 +92,9 @@ def _learn(streams: Streams, stream: Stream, rows: list[Row]) -> list[Row]:
         if not fields.settled.issuperset(readings):
             cells = ((t, None if r.grade is Grade.BAD else r.cell) for t, r in readings.items())
             stream.learn(len(judged), cells)
-            fields.growth = 0
             row.passed += [(readings.pop(tag), "sensors") for tag in fields.overflowed]
         row.sensors = list(filter(fields.sensors.__contains__, readings))
-        if row.sensors or not fields.empty.isdisjoint(readings):
+        if row.sensors or any(map(fields.may_become_sensor, readings)):
             judged.append(row)
         elif readings:
             streams.tally.passed["no_readings"] += 1
