@@ -1,15 +1,14 @@
 """What differs between a file of tables and a file of messages, on the way in and out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import IO, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from streamfilter.base.errors import UserError
 from streamfilter.codecs.gateways.mapping import mapping_of
 from streamfilter.config.settings import Settings
-from streamfilter.config.settings.input import InputSettings
 from streamfilter.files.dead_letters import DeadLetters
 from streamfilter.files.formats.csv_writer import SparseLayout
 from streamfilter.files.formats.json_writer import message_lines
@@ -17,13 +16,12 @@ from streamfilter.files.formats.record_table import RecordTable
 from streamfilter.files.input_file import InputFile
 from streamfilter.files.message_reader import open_messages
 from streamfilter.files.output_file import write_tables
+from streamfilter.files.structure import find_structure
 from streamfilter.files.table_reader import TableReader
 from streamfilter.files.time_order import by_time, date_order
-from streamfilter.pipeline.fields import kind_by_name
 from streamfilter.pipeline.messages import Cleaned, MessagePipeline
 from streamfilter.pipeline.streams import Observer, StoredModel, Streams
 from streamfilter.pipeline.tables import TablePipeline
-from streamfilter.pipeline.tables.headings import long_mapping
 
 
 class Start(NamedTuple):
@@ -35,13 +33,18 @@ class TableFeed:
     def __init__(self, source: InputFile, settings: Settings, start: Start) -> None:
         reader = TableReader(source, settings)
         self.source, self.names = source, reader.first.column_names
-        settings = _inferred(settings, reader)
+        settings, time = find_structure(reader, settings, self.names)
+        if time:
+            dates = date_order(reader, time[0])
+            settings = replace(settings, file=replace(settings.file, dates=dates))
         self.pipeline = TablePipeline(settings, *start)
-        self.pipeline.fix_columns(reader.first, late=reader.late)
-        self.tables: Iterable[pa.Table] = reader
-        if (long := self.pipeline.long) and not long.in_time_order:
+        self.pipeline.fix_columns(reader.first, reader.late, reader.sensors, time)
+        long = self.pipeline.long
+        keys = {settings.input.stream, *(long.mapping.tag + long.mapping.series if long else ())}
+        self.tables: Iterable[pa.Table] = (_trimmed(table, keys) for table in reader)
+        if long and not long.in_time_order:
             long.in_time_order = True  # or the pipeline would sort it in memory
-            self.tables = by_time(reader, long.times, source)
+            self.tables = by_time(self.tables, long.times, source)
 
     def cleaned(self) -> Iterator[pa.Table]:
         yield from map(self.pipeline.process, self.tables)
@@ -54,23 +57,12 @@ class TableFeed:
         write_tables(tables, kind, file, self.source, self.names)
 
 
-def _inferred(settings: Settings, reader: TableReader) -> Settings:
-    """The settings, with what the file itself shows of its shape and its times."""
-    names, given = reader.first.column_names, settings.input
-    try:
-        if given.format not in ("json", "tags") or given.items or given.fields:
-            long_mapping(names, settings)
-    except UserError:
-        # These settings describe a topic's nested messages, and this is a table of its history.
-        given = InputSettings(stream=given.stream, sensors=given.sensors, ignore=given.ignore)
-    timed = given.time or any(kind_by_name(name, settings) == "time" for name in names)
-    if not timed and len(reader.stamps) == 1:
-        given = replace(given, time=reader.stamps[0])
-    settings = replace(settings, input=given)
-    if mapping := long_mapping(names, settings):
-        dates = date_order(reader, mapping.time[0])
-        return replace(settings, file=replace(settings.file, dates=dates))
-    return settings
+def _trimmed(table: pa.Table, names: Collection[str | None]) -> pa.Table:
+    """A space beside a tag's or a stream's name does not make another."""
+    for at, field in enumerate(table.schema):
+        if field.name in names and pa.types.is_string(field.type):
+            table = table.set_column(at, field, pc.utf8_trim_whitespace(table[at]))
+    return table
 
 
 class MessageFeed:

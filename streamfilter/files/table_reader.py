@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 from statistics import mode
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from streamfilter.base.words import listed
 from streamfilter.config.settings import Settings
@@ -17,6 +18,7 @@ from streamfilter.files.sheet.time_columns import require_same_times, time_colum
 from streamfilter.files.sheet.units import unit_of, without_units
 from streamfilter.pipeline.fields import AFTER_TEXT, kind_by_name
 
+MOST_WORDS = 8
 LOOK_AHEAD = 100_000  # rows in which a column that starts as text may turn numeric
 
 
@@ -32,7 +34,7 @@ class TableReader:
         columns = dict(zip(first.table.column_names, first.table.columns, strict=True))
         types = {name: _column_type(column) for name, column in columns.items()}
         self.stamps = [name for name in types if types[name] is CellType.STAMP]
-        settings = settings or Settings()
+        self._settings = settings = settings or Settings()
         kinds = {name: kind_by_name(name, settings) for name in types}
         ignored = [n for n in types for pattern in settings.input.ignore if fnmatchcase(n, pattern)]
         self._times = time_column_of_each_tag(types, {*ignored, *settings.input.ignore})
@@ -49,12 +51,21 @@ class TableReader:
             source.notes["with units"] = f"These are written as bare numbers: {named}."
         self.late = self._look_ahead(texts - {*self._units})  # start as text, and turn numeric
         numeric = {name for name in spelled if types[name] in (CellType.NUMBER, CellType.EMPTY)}
-        self._numbers = NumberFormat(source, numeric | self.late | {*self._units})
+        coded = {name for name in texts - {*self._units} if _holds_readings(columns[name])}
+        self._numbers = NumberFormat(source, numeric | self.late | coded | {*self._units})
         self.first = self._plain(first)
+        # Sensors from the first row on, though words such as `#DIV/0!` stand among their numbers.
+        self.sensors = {n for n in types if not kinds[n] and _holds_readings(self.first[n])}
 
     def __iter__(self) -> Iterator[pa.Table]:
         yield self.first
         yield from (self._plain(chunk) for chunk in self._chunks if len(chunk.table))
+
+    def again(self) -> Iterator[pa.Table]:
+        """The tables from the start, to look ahead in. A pipe gives none."""
+        if ahead := self.source.again():
+            with ahead:
+                yield from TableReader(ahead, self._settings)
 
     def _plain(self, chunk: Chunk) -> pa.Table:
         require_same_times(chunk, self._times, self.source)
@@ -90,6 +101,15 @@ def _chunks(source: InputFile) -> Iterator[Chunk]:
 
         return read_excel(source)
     return iter(CsvReader(source))
+
+
+def _holds_readings(column: pa.ChunkedArray) -> bool:
+    """Whether it has many different numbers, and among them a few words for a missing one."""
+    if not pa.types.is_string(column.type) or casts(column, pa.float64()):
+        return False
+    cells = column.drop_null().unique()
+    numbers = pc.and_not(is_number(cells), pc.match_substring_regex(cells, r"^0\d+$")).true_count
+    return len(cells) - numbers <= min(MOST_WORDS, numbers // 3)
 
 
 def _column_type(column: pa.ChunkedArray) -> CellType:

@@ -19,17 +19,15 @@ ROWS_A_TABLE = 10_000
 
 def date_order(reader: TableReader, column: str) -> Any:
     """Day or month first: the dates may run for twelve days before one of them shows which."""
-    clock, source = StampReader(reader.source.settings.dates), reader.source
+    clock = StampReader(reader.source.settings.dates)
     with suppress(UserError):
         clock.settle_dates(reader.first[column].to_pylist())
         return clock.dates
-    if ahead := source.again():
-        with ahead:
-            for table in TableReader(ahead):
-                with suppress(UserError):
-                    clock.settle_dates(table[column].unique().to_pylist())
-                if clock.dates:
-                    break
+    for table in reader.again():
+        with suppress(UserError):
+            clock.settle_dates(table[column].unique().to_pylist())
+        if clock.dates:
+            break
     return clock.dates
 
 

@@ -78,7 +78,7 @@ def test_interleaved_streams_are_counted_apart(run, plant, kind):
     save(both, f"in.{kind}")
     run(f"clean in.{kind} -o out.{kind} -c rules.yaml --stream line")
     assert indicators(run(f"health out.{kind} --stream line --json"), "b") == list(LAID.items())
-    assert "--stream" in run(f"health out.{kind}")
+    assert ("b: flow" if kind == "csv" else "--stream") in run(f"health out.{kind}")
     assert "'lines'" in run(f"health out.{kind} --stream lines", status=2)
 
 

@@ -2,6 +2,9 @@
 
 import numpy as np
 import pandas as pd
+from click.testing import CliRunner
+
+from streamfilter.cli import main
 
 SENSORS = ["flow", "power", "temp", "pulses"]
 
@@ -42,3 +45,11 @@ def with_line(text, number, line):
     lines = text.splitlines(keepends=True)
     lines.insert(number - 1, line + "\n")
     return "".join(lines)
+
+
+def clean(path, *options):
+    """The cleaned table, and what the command said."""
+    output = path.with_name("out.csv")
+    result = CliRunner().invoke(main, ["clean", str(path), "-o", str(output), *options])
+    assert result.exit_code == 0, (result.output, result.exception)
+    return pd.read_csv(output, low_memory=False), result.output

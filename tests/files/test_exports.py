@@ -7,25 +7,15 @@ import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
-from click.testing import CliRunner
 
 from streamfilter.base.errors import UserError
-from streamfilter.cli import main
 from streamfilter.files import input_file
 from streamfilter.files.dataframe import read_frame
 from streamfilter.files.formats.excel_writer import write_excel
-from tests.files.samples import as_csv, german, plant
+from tests.files.samples import as_csv, clean, german, plant
 
 TABLE = plant(1100).drop(columns="unit")
 LONG = TABLE.melt("time", var_name="tag").sort_values("time", kind="stable", ignore_index=True)
-
-
-def clean(path, *options):
-    """The cleaned table, and what the command said."""
-    output = path.with_name("out.csv")
-    result = CliRunner().invoke(main, ["clean", str(path), "-o", str(output), *options])
-    assert result.exit_code == 0, (result.output, result.exception)
-    return pd.read_csv(output, low_memory=False), result.output
 
 
 def workbook(rows):

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 
+from streamfilter.analysis.added_columns import verdict_columns
 from streamfilter.analysis.document import Figures
-from streamfilter.analysis.health.flags import Flags
+from streamfilter.analysis.health.flags import NOT_CLEANED, Flags
 from streamfilter.analysis.health.history import Period, SensorHistory
 from streamfilter.analysis.health.message_flags import MessageFlags
 from streamfilter.analysis.health.table_flags import table_flags
 from streamfilter.base.errors import UserError
 from streamfilter.config.settings import Settings
 from streamfilter.files.input_file import InputFile
+from streamfilter.files.structure import find_structure
 from streamfilter.files.table_reader import TableReader
 
 
@@ -33,5 +35,10 @@ def _read(path: str, settings: Settings, detect: bool) -> Iterator[Flags]:
         if source.kind == "jsonl":
             yield from MessageFlags(source, settings, detect)
         else:
-            for table in TableReader(source):
-                yield from table_flags(table, source.name, settings)
+            reader = TableReader(source, settings)
+            names = reader.first.column_names
+            if not (added := verdict_columns(set(names))):
+                raise UserError(f"{source.name} {NOT_CLEANED}")
+            structure = find_structure(reader, settings, [n for n in names if n not in added])
+            for table in reader:
+                yield from table_flags(table, source.name, *structure)

@@ -15,11 +15,13 @@ from streamfilter.base.words import require
 from streamfilter.codecs.cells import label
 from streamfilter.codecs.quality import CAUSES, FLAGS
 from streamfilter.config.settings import Settings
-from streamfilter.pipeline.fields import kind_by_name
+from streamfilter.pipeline.tables.columns import joined_stamps, plain
 from streamfilter.pipeline.tables.headings import long_mapping
 
 
-def table_flags(table: pa.Table, file: str, settings: Settings) -> Iterator[Flags]:
+def table_flags(
+    table: pa.Table, file: str, settings: Settings, time: Sequence[str]
+) -> Iterator[Flags]:
     sensors = judged_sensors(dict.fromkeys(table.column_names))
     if not sensors:
         raise UserError(f"{file} {NOT_CLEANED}")
@@ -36,15 +38,14 @@ def table_flags(table: pa.Table, file: str, settings: Settings) -> Iterator[Flag
     filled = flag > 0
     for s, sensor in enumerate(sensors):
         filled[:, s] |= table[sensor].is_valid().to_numpy() if sensor in own else True
-    times = table.select([name for name in own if kind_by_name(name, settings) == "time"])
+    times = joined_stamps([plain(table[name]) for name in time]) if time else None
     groups = defaultdict(list)
     keys = zip(_labels(table, [field] if field else []), _labels(table, naming), strict=True)
     for row, key in enumerate(keys):
         groups[key].append(row)
     for (stream, tag), members in groups.items():
         rows = np.array(members)
-        first = times.take(rows[:STAMPS]).to_pylist() if times.num_columns else []
-        stamps = [list(cells.values()) for cells in first]
+        stamps = [] if times is None else [[t] for t in times.take(rows[:STAMPS]).to_pylist()]
         if long:
             yield Flags(stream, tag, [tag], flag[rows], cause[rows], stamps)
         else:

@@ -72,6 +72,21 @@ class Column:
         return values, odd if odd is not None and odd.any() else None
 
 
+def joined_stamps(columns: list[pa.Array]) -> pa.Array:
+    """One column of stamps: as it is, from a date and a time of day, or from year, month, ..."""
+    if len(columns) == 1:
+        return columns[0]
+    parts = [pc.utf8_trim_whitespace(column.cast(pa.string())) for column in columns]
+    if len(parts) == 2:
+        day = pc.replace_substring_regex(parts[0], r"[T ]00:00:00(\.0+)?$", "")
+        return pc.binary_join_element_wise(day, parts[1], " ", null_handling="replace")
+    year = pc.replace_substring_regex(parts[0], r"^([7-9]\d)$", r"19\1")
+    year = pc.utf8_lpad(pc.utf8_lpad(year, 3, "0"), 4, "2")
+    rest = [*(pc.utf8_lpad(part, 2, "0") for part in parts[1:]), *["00"] * (6 - len(parts))]
+    day = pc.binary_join_element_wise(year, *rest[:2], "-")
+    return pc.binary_join_element_wise(day, pc.binary_join_element_wise(*rest[2:], ":"), " ")
+
+
 def _of_numpy(cells: np.ndarray) -> tuple[Floats, Mask | None]:
     if cells.dtype.kind in "fiu":
         return cells.astype(float, copy=False), None

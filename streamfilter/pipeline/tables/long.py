@@ -14,8 +14,9 @@ from streamfilter.codecs.cells import number
 from streamfilter.codecs.editing import DictCodec
 from streamfilter.codecs.gateways.mapping import TagMapping
 from streamfilter.codecs.quality import OF_A_ROW, free_name, parse
-from streamfilter.codecs.stamps import joined
+from streamfilter.pipeline.fields import kind_by_name
 from streamfilter.pipeline.streams import Streams
+from streamfilter.pipeline.tables.columns import joined_stamps, plain
 from streamfilter.pipeline.tables.findings import Findings, TableVerdicts
 from streamfilter.pipeline.tables.headings import has_fractions
 from streamfilter.pipeline.tags.pipeline import Message, TagPipeline
@@ -44,7 +45,10 @@ class Long:
         }
         roles |= dict.fromkeys(mapping.series, "tag") | {streams.settings.input.stream: "stream"}
         streams.headings = {name: roles.get(name, "ignored") for name in self.schema.names}
-        if others := [n for n in first.column_names if n not in roles and has_fractions(first[n])]:
+        spare = (
+            n for n in first.column_names if not (n in roles or kind_by_name(n, streams.settings))
+        )
+        if others := [name for name in spare if has_fractions(first[name])]:
             streams.note(
                 "long",
                 f"This is read as a long table, with its readings in {self.value!r} alone. If the "
@@ -75,7 +79,7 @@ class Long:
         return np.concatenate([np.empty(0), *map(self._clock.times, parts)])
 
     def _stamps(self, table: pa.Table) -> list[Any]:
-        stamps = joined([table[name].to_pylist() for name in self.mapping.time])
+        stamps = joined_stamps([plain(table[name]) for name in self.mapping.time]).to_pylist()
         self._clock.settle_dates(stamps)
         return stamps
 

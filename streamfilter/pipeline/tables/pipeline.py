@@ -42,10 +42,22 @@ class TablePipeline:
         """The columns that gain `.flag` and the rest."""
         return [self.long.value] if self.long else self._wide.annotated
 
-    def fix_columns(self, first: pa.Table, late: Collection[str] = ()) -> None:
-        """Give all output one schema. `late` names columns that start as text, and turn numeric."""
+    def fix_columns(
+        self,
+        first: pa.Table,
+        late: Collection[str] = (),
+        sensors: Collection[str] = (),
+        time: tuple[str, ...] = (),
+    ) -> None:
+        """Give all output one schema, with what a look ahead has shown.
+
+        `late` columns start as text, and turn numeric. `sensors` are such from the first row on,
+        whatever it holds. `time` names the columns that together hold the time.
+        """
+        self._wide.sensors, self._wide.split_time = sensors, time if len(time) > 1 else ()
         self._start(first.column_names, lambda: first)
         if not self.long:
+            late = {*late, *sensors}
             self._wide.fix({name: Column(cells) for name, cells in _arrays(first).items()}, late)
 
     def process(self, table: pa.Table) -> pa.Table:
@@ -95,7 +107,8 @@ class TablePipeline:
         if not self._started and (mapping := long_mapping(names, self.settings)):
             first = as_table()
             if mapping_of(self.settings) or not has_fractions(first[mapping.tag[0]]):
-                self.long = Long(self.streams, mapping, first)
+                time = self._wide.split_time or mapping.time
+                self.long = Long(self.streams, mapping._replace(time=time), first)
         self._started |= bool(names)
 
     def _joined(self, pieces: Iterable[Piece]) -> pa.Table:

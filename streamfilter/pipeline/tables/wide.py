@@ -17,7 +17,7 @@ from streamfilter.pipeline.batch import Batch
 from streamfilter.pipeline.fields import AFTER_TEXT, RECURRENCES, Fields, kind_by_name, stamp_fields
 from streamfilter.pipeline.stream import Stream
 from streamfilter.pipeline.streams import Streams
-from streamfilter.pipeline.tables.columns import Column
+from streamfilter.pipeline.tables.columns import Column, joined_stamps
 from streamfilter.pipeline.tables.findings import Findings, TableVerdicts, by_column
 
 Table = Mapping[str, Column]
@@ -32,6 +32,8 @@ class Wide:
         self.clock = StampReader(self.settings.file.dates)
         self.annotated: list[str] = []
         self.fixed = False  # whether further columns may be annotated
+        self.sensors: Collection[str] = ()  # known to be sensors, whatever their first cells hold
+        self.split_time: tuple[str, ...] = ()  # known to hold the time together
         self._kinds: dict[str, str | None] = {}
 
     def fix(self, table: Table, late: Collection[str]) -> None:
@@ -145,6 +147,8 @@ class Wide:
         return {only: np.arange(length)} if only else {}
 
     def _time_columns(self, table: Table) -> list[Column]:
+        if self.split_time:
+            return [Column(joined_stamps([table[name].cells for name in self.split_time]))]
         names = stamp_fields([name for name in table if self._kind(name) == "time"], self.settings)
         return [table[name] for name in names if name in table]
 
@@ -161,6 +165,7 @@ class Wide:
                 mask[0] = True
         for row in np.flatnonzero(np.any(list(telling.values()), axis=0)) if telling else ():
             cells = [(n, table[n].cell(rows[row])) for n, mask in telling.items() if mask[row]]
+            cells = [(name, 0.0 if name in self.sensors else cell) for name, cell in cells]
             for name in stream.learn(int(row), cells):
                 del telling[name]
             if fields.overflowed:
