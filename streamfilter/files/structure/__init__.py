@@ -39,7 +39,8 @@ def find_structure(reader: TableReader, settings: Settings, names: list[str]) ->
         given = InputSettings(stream=given.stream, sensors=given.sensors, ignore=given.ignore)
         settings = replace(settings, input=given)
     settings, time = _with_time(reader, settings, names)
-    if time and len(reader.first) and not mapping_of(settings) and given.stream != ONE_STREAM:
+    unsettled = given.stream != ONE_STREAM and given.stream_field in (None, *names)
+    if time and len(reader.first) and unsettled and not mapping_of(settings):
         by_name = long_mapping(names, settings)
         if not by_name or has_fractions(reader.first[by_name.tag[0]]):
             settings = _with_series(reader, settings, names, time)
