@@ -18,12 +18,17 @@ OF_A_SENSOR = ("flag", "cause", "raw", "low", "high")
 STATUSES = tuple(status.name.lower() for status in Status)
 FLAGS = tuple(flag.name.lower() for flag in Flag)
 CAUSES = tuple(cause.name.lower() for cause in Cause)
-FIRST_CHANGE = int(Flag.REPLACED)  # from this flag on, the value differs from the reading
+FIRST_CHANGE = int(Flag.REPLACED)  # IMPUTED and MISSING follow it
 SUBSTITUTE = 0x40910000  # OPC UA's UncertainSubstituteValue
 CODES = {  # by flag
     "qartod": (1, 3, 4, 9, 9),
     "opcua": (0, 0x40000000, SUBSTITUTE, SUBSTITUTE, 0x809B0000),
 }
+
+
+def is_changed(flag: Any, settings: Settings) -> Any:
+    """Whether the value that goes out is not the reading, for a flag or an array of them."""
+    return (flag >= FIRST_CHANGE) & (settings.mode != "flag")
 
 
 def _qualities(verdicts: Verdicts) -> list[Quality]:
@@ -58,12 +63,12 @@ def render(
     flags = verdicts.flag.tobytes()
     if not flags.strip(b"\0"):
         return rows, changes
-    width, repairs, codes = len(sensors), settings.mode == "repair", settings.output.codes
+    width, codes = len(sensors), settings.output.codes
     causes, low, high = verdicts.cause.tobytes(), verdicts.low.item, verdicts.high.item
     for at in verdicts.flag.ravel().nonzero()[0].tolist():
         row, name, flag, raw = at // width, sensors[at % width], flags[at], cells[at]
         rows[row]["sensors"][name] = entry(flag, causes[at], raw, low(at), high(at), codes)
-        if repairs and flag >= FIRST_CHANGE:
+        if is_changed(flag, settings):
             value = written(verdicts.value.item(at))
             if value is not None or raw is not None:
                 changes.setdefault(row, {})[name] = value

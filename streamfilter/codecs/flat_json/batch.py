@@ -15,11 +15,11 @@ from streamfilter.codecs.flat_json.writing import Phrases, Texts, split, write
 from streamfilter.codecs.quality import (
     CAUSES,
     CODES,
-    FIRST_CHANGE,
     FLAGS,
     OF_A_ROW,
     OF_A_SENSOR,
     STATUSES,
+    is_changed,
 )
 from streamfilter.codecs.stamps import StampReader
 from streamfilter.config.settings import Settings
@@ -93,9 +93,9 @@ class FlatBatch:
         words, phrases = _phrases(settings.output.field, settings.output.codes)
         size = self.sizes.take(rows).sum() + len(rows) * (LONGEST_VERDICT + words.edges[1])
         out = np.empty(size + len(at) * (LONGEST_VERDICT + 2 * longest), np.uint8)
-        first_change = FIRST_CHANGE if settings.mode == "repair" else len(FLAGS)
+        changed = is_changed(verdicts.flag, settings)
         texts = _figures(raw, verdicts, at), names, words
-        size = write(out, self.found, rows, columns, verdicts, first_change, *texts, phrases)
+        size = write(out, self.found, rows, columns, verdicts, changed, *texts, phrases)
         return out[: size - 1].tobytes().split(b"\0")
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamfilter.base.arrays import Codes, Ints
+from streamfilter.base.arrays import Codes, Ints, Mask
 from streamfilter.base.jit import kernel
 from streamfilter.base.verdicts import Verdicts
 from streamfilter.codecs.flat_json.scanning import (
@@ -50,13 +50,13 @@ def write(
     rows: Ints,
     columns: Ints,
     verdicts: Verdicts,
-    first_change: int,
+    changed: Mask,
     figures: Texts,
     names: Texts,
     words: Texts,
     phrases: Phrases,
 ) -> int:
-    """Returns the bytes written. Readings whose flag is `first_change` or higher are changed.
+    """Returns the bytes written. The readings marked in `changed` get their new values.
 
     `figures` has each row's p-value, regime and model, and then each flagged reading's raw
     value, interval and new value: all of one sort before the next.
@@ -74,8 +74,7 @@ def write(
         edited, figure = False, finding + 3 * flagged
         for column in range(width):
             new[column] = 0
-            changed = flags[i, column] >= first_change
-            if changed and (kinds[column] > NULL or not np.isnan(values[i, column])):
+            if changed[i, column] and (kinds[column] > NULL or not np.isnan(values[i, column])):
                 new[column], edited = figure, True
             figure += flags[i, column] > 0
         start, last = found.starts[row], found.starts[row + 1] - 2

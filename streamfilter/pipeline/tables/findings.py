@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamfilter.base.arrays import Codes, Floats, Ints, Mask
-from streamfilter.base.verdicts import Flag, Status, Verdicts
+from streamfilter.base.verdicts import Status, Verdicts
 
 
 class Findings(NamedTuple):
@@ -21,10 +21,6 @@ class Findings(NamedTuple):
     @classmethod
     def of(cls, verdicts: Verdicts, cells: Ints, rows: Ints) -> "Findings":
         return cls(rows, *(getattr(verdicts, name).take(cells) for name in cls._fields[1:]))
-
-    def changes(self) -> tuple[Ints, Floats]:
-        changed = self.flag >= Flag.REPLACED
-        return self.row[changed], self.value[changed]
 
 
 class TableVerdicts(NamedTuple):

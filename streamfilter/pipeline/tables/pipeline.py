@@ -120,8 +120,7 @@ class TablePipeline:
     def _laid_out(
         self, layout: ArrowColumns, judged: TableVerdicts, table: dict[str, Any]
     ) -> dict[str, Any]:
-        repair = self.settings.mode == "repair"
-        return layout.columns(judged, table, self.field, self.settings.output.codes, repair)
+        return layout.columns(judged, table, self.field, self.settings)
 
 
 def _arrays(table: pa.Table) -> dict[str, pa.Array]:

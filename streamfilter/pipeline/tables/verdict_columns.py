@@ -7,7 +7,16 @@ import numpy as np
 import pyarrow as pa
 
 from streamfilter.base.arrays import Ints
-from streamfilter.codecs.quality import CAUSES, CODES, FLAGS, OF_A_ROW, STATUSES, free_name
+from streamfilter.codecs.quality import (
+    CAUSES,
+    CODES,
+    FLAGS,
+    OF_A_ROW,
+    STATUSES,
+    free_name,
+    is_changed,
+)
+from streamfilter.config.settings import Settings
 from streamfilter.pipeline.tables.findings import Findings, TableVerdicts
 
 WORDS = {"status": STATUSES, "flag": FLAGS, "cause": CAUSES}
@@ -33,8 +42,7 @@ class ArrowColumns:
         judged: TableVerdicts,
         table: dict[str, Any],
         field: str,
-        codes: str | None,
-        repair: bool,
+        settings: Settings,
     ) -> dict[str, Any]:
         """The table's own columns, cleaned, and then the verdicts."""
         out = dict(table)
@@ -48,10 +56,9 @@ class ArrowColumns:
         )
         out.update(zip((f"{field}.{word}" for word in OF_A_ROW), of_rows, strict=True))
         for name, found in judged.findings.items():
-            rows, values = found.changes()
-            if repair and len(rows):
-                out[name] = self.repaired(table[name], rows, values)
-            for word, column in self._of_a_sensor(found, table[name], codes):
+            if (changed := is_changed(found.flag, settings)).any():
+                out[name] = self.repaired(table[name], found.row[changed], found.value[changed])
+            for word, column in self._of_a_sensor(found, table[name], settings.output.codes):
                 out[free_name(f"{name}.{word}", out)] = column
         return out
 

@@ -9,7 +9,7 @@ import msgspec
 from streamfilter.base.verdicts import Cause, Flag, Status
 from streamfilter.codecs.gateways.mapping import Reading
 from streamfilter.codecs.gateways.writer import TagWriter
-from streamfilter.codecs.quality import Quality, entry, unjudged
+from streamfilter.codecs.quality import Quality, entry, is_changed, unjudged
 from streamfilter.config.settings.input import seconds
 from streamfilter.pipeline.stream import Stream
 from streamfilter.pipeline.streams import Streams
@@ -122,7 +122,7 @@ class Joiner:
             self.values |= {
                 r.tag: r.value for r in (*map(readings.__getitem__, row.sensors), *row.estimates)
             }
-        elif row.missed and self.streams.settings.mode == "repair":
+        elif row.missed and is_changed(Flag.IMPUTED, self.streams.settings):
             after = max(reading.message for reading in readings.values())
             for estimate in row.estimates:
                 if estimate.tag in row.missed and estimate.tag in self.latest:
