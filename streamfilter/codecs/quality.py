@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Mapping, Sequence
 from itertools import count
+from math import nan
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from streamfilter.config.settings import Settings
 Quality = dict[str, Any]
 
 OF_A_ROW = ("status", "anomaly", "p_value", "regime", "model")
-OF_A_SENSOR = ("flag", "cause", "raw", "low", "high")
+OF_A_SENSOR = ("flag", "cause", "raw", "low", "high", "estimate")
 STATUSES = tuple(status.name.lower() for status in Status)
 FLAGS = tuple(flag.name.lower() for flag in Flag)
 CAUSES = tuple(cause.name.lower() for cause in Cause)
@@ -67,7 +68,8 @@ def render(
     causes, low, high = verdicts.cause.tobytes(), verdicts.low.item, verdicts.high.item
     for at in verdicts.flag.ravel().nonzero()[0].tolist():
         row, name, flag, raw = at // width, sensors[at % width], flags[at], cells[at]
-        rows[row]["sensors"][name] = entry(flag, causes[at], raw, low(at), high(at), codes)
+        found = entry(flag, causes[at], raw, codes, low(at), high(at), verdicts.estimate.item(at))
+        rows[row]["sensors"][name] = found
         if is_changed(flag, settings):
             value = written(verdicts.value.item(at))
             if value is not None or raw is not None:
@@ -75,7 +77,15 @@ def render(
     return rows, changes
 
 
-def entry(flag: int, cause: int, raw: Any, low: float, high: float, codes: str | None) -> Quality:
+def entry(
+    flag: int,
+    cause: int,
+    raw: Any,
+    codes: str | None,
+    low: float = nan,
+    high: float = nan,
+    estimate: float = nan,
+) -> Quality:
     found = {
         "flag": FLAGS[flag],
         "cause": CAUSES[cause],
@@ -83,6 +93,8 @@ def entry(flag: int, cause: int, raw: Any, low: float, high: float, codes: str |
         "low": low if low == low else None,
         "high": high if high == high else None,
     }
+    if estimate == estimate:
+        found["estimate"] = written(estimate)
     if codes:
         found["code"] = CODES[codes][flag]
     return found
@@ -105,6 +117,7 @@ def parse(qualities: Sequence[Quality], columns: Mapping[str, int], width: int) 
                 out.flag[at] = FLAGS.index(found["flag"])
                 out.cause[at] = CAUSES.index(found["cause"])
                 out.low[at], out.high[at] = found.get("low"), found.get("high")
+                out.estimate[at] = found.get("estimate")
             except (LookupError, TypeError, ValueError):
                 problem = f"{name!r} has {found!r:.80}, which cleaning never writes."
                 raise UserError(problem) from None

@@ -44,7 +44,7 @@ def _unflag(verdicts: Verdicts, cells: Mask) -> None:
     touched = (cells & (verdicts.flag != 0)).any(axis=1)
     if touched.any():
         verdicts.flag[cells], verdicts.cause[cells] = Flag.GOOD, Cause.NONE
-        verdicts.low[cells] = verdicts.high[cells] = np.nan
+        verdicts.low[cells] = verdicts.high[cells] = verdicts.estimate[cells] = np.nan
         faulty = bad_readings(verdicts.flag, verdicts.cause).any(axis=1)
         sound = touched & ~faulty & (verdicts.status == Status.REPAIRED)
         doubted = verdicts.flag[sound].any(axis=1)

@@ -106,9 +106,11 @@ def _spans(data: bytes, members: np.ndarray) -> Iterable[bytes]:
 
 def _figures(raw: Floats, verdicts: Verdicts, at: Ints) -> Texts:
     regime = np.where(verdicts.regime < 0, np.nan, verdicts.regime)
-    of_readings = (field.take(at) for field in (raw, verdicts.low, verdicts.high, verdicts.value))
-    figures = np.concatenate((verdicts.p_value, regime, verdicts.model, *of_readings))
-    figures[len(figures) - len(at) :] += 0.0  # no estimate is written as -0
+    fields = raw, verdicts.low, verdicts.high, verdicts.value, verdicts.estimate
+    figures = np.concatenate(
+        (verdicts.p_value, regime, verdicts.model, *(f.take(at) for f in fields))
+    )
+    figures[len(figures) - 2 * len(at) :] += 0.0  # no estimate is written as -0
     listed = Texts(
         np.frombuffer(encode(figures.tolist()), np.uint8), np.empty(len(figures) + 1, int)
     )

@@ -39,6 +39,7 @@ class Phrases(NamedTuple):
     cause: int  # up to the raw value
     low: int
     high: int
+    estimate: int
     code: int  # by flag, to the end of the entry
     end: int
 
@@ -59,10 +60,10 @@ def write(
     """Returns the bytes written. The readings marked in `changed` get their new values.
 
     `figures` has each row's p-value, regime and model, and then each flagged reading's raw
-    value, interval and new value: all of one sort before the next.
+    value, interval, new value and estimate: all of one sort before the next.
     """
     count, width = verdicts.flag.shape
-    flagged = (len(figures.edges) - 1 - 3 * count) // 4
+    flagged = (len(figures.edges) - 1 - 3 * count) // 5
     kinds, new = np.empty(width, np.int64), np.empty(width, np.int64)  # by column
     members, flags, values = found.members, verdicts.flag, verdicts.value
     at, finding = int(np.int64(0)), 3 * count  # a literal 0 would have the callees compiled twice
@@ -100,6 +101,9 @@ def write(
                 at = _whole(out, at)
             at = _put(out, _put(out, at, words, phrases.low), figures, finding + flagged)
             at = _put(out, _put(out, at, words, phrases.high), figures, finding + 2 * flagged)
+            if not np.isnan(verdicts.estimate[i, column]):
+                at = _put(out, at, words, phrases.estimate)
+                at = _whole(out, _put(out, at, figures, finding + 4 * flagged))
             at = _put(out, at, words, phrases.code + flags[i, column])
             finding += 1
         at = _put(out, at, words, phrases.end)

@@ -46,6 +46,8 @@ def _verdicts(added: pa.RecordBatch, untyped: Collection[str]) -> list[Quality]:
         flagged = added[names["flag"]].is_valid().to_numpy(False).nonzero()[0]
         entries = _rows(added.select(list(names.values())).take(flagged), names, untyped)
         for at, entry in zip(flagged, entries, strict=True):
+            if entry.get("estimate") is None:
+                entry.pop("estimate", None)
             verdicts[at]["sensors"][sensor] = entry
     return verdicts
 

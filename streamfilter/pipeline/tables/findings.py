@@ -17,6 +17,7 @@ class Findings(NamedTuple):
     value: Floats
     low: Floats
     high: Floats
+    estimate: Floats
 
     @classmethod
     def of(cls, verdicts: Verdicts, cells: Ints, rows: Ints) -> "Findings":
@@ -39,7 +40,7 @@ class TableVerdicts(NamedTuple):
 
 def by_column(found: list[tuple[Any, ...]], numbers: dict[str, int]) -> dict[str, Findings]:
     """`found` has runs of findings, each led by an array of their columns' numbers."""
-    nothing = tuple(np.empty(0, kind) for kind in "hqBBddd")
+    nothing = tuple(np.empty(0, kind) for kind in "hqBBdddd")
     column, *fields = map(np.concatenate, zip(nothing, *found, strict=True))
     order = np.argsort(column, kind="stable")
     column, fields = column[order], [field[order] for field in fields]

@@ -71,6 +71,7 @@ class ArrowColumns:
         yield "raw", self.raw(cells, found.row, spread)
         yield "low", self.floats(found.low, found.row, spread)
         yield "high", self.floats(found.high, found.row, spread)
+        yield "estimate", self.floats(found.estimate, found.row, spread)
         if codes:
             flag = np.zeros(self.length, np.uint8)
             flag[found.row] = found.flag

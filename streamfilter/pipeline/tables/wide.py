@@ -11,7 +11,7 @@ from streamfilter.base.arrays import Floats, Ints, Mask
 from streamfilter.base.verdicts import Verdicts
 from streamfilter.base.words import require
 from streamfilter.codecs.cells import label
-from streamfilter.codecs.quality import OF_A_ROW
+from streamfilter.codecs.quality import OF_A_ROW, OF_A_SENSOR
 from streamfilter.codecs.stamps import StampReader, combined, joined
 from streamfilter.pipeline.batch import Batch
 from streamfilter.pipeline.fields import AFTER_TEXT, RECURRENCES, Fields, kind_by_name, stamp_fields
@@ -22,7 +22,7 @@ from streamfilter.pipeline.tables.findings import Findings, TableVerdicts, by_co
 
 Table = Mapping[str, Column]
 
-OUR_OWN = re.compile(r"(.*)\.(flag|cause|raw|low|high|code)(_\d+)?")
+OUR_OWN = re.compile(rf"(.*)\.({'|'.join(OF_A_SENSOR)}|code)(_\d+)?")
 SAMPLE = 1000
 
 

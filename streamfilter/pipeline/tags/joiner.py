@@ -1,7 +1,6 @@
 """One stream of tags: from messages into rows, through the filter, and back into messages."""
 
 from collections.abc import Callable
-from math import nan
 from typing import Any
 
 import msgspec
@@ -138,7 +137,7 @@ class Joiner:
             streams.tally.passed[reason] += 1
         if reason == "late":
             codes = streams.settings.output.codes
-            reading.finding = entry(Flag.SUSPECT, Cause.LATE, reading.cell, nan, nan, codes)
+            reading.finding = entry(Flag.SUSPECT, Cause.LATE, reading.cell, codes)
         if reason == "no_time":
             streams.note(
                 reason,
