@@ -7,11 +7,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from streamfilter.base import archive
 from streamfilter.base.arrays import Floats
 from streamfilter.base.verdicts import Verdicts
 from streamfilter.codecs.stamps import StampReader
+from streamfilter.pipeline.tables.columns import Column
 
 MAX_STREAMS = 2000  # the rows of further streams are only counted
 PIECE = 32_768  # readings stored together: the least that a look at one incident must load
@@ -38,7 +40,6 @@ class StreamRecording:
     def __init__(self, name: str, spool: BinaryIO) -> None:
         self.name = name
         self.sensors: dict[str, int] = {}  # name to column
-        self.stamps = StampReader()
         self._spool = spool
         self._edges = array("q", [0])  # piece i holds the rows from edge i up to edge i + 1
         self._places = array("q")
@@ -99,6 +100,7 @@ class Recording:
     def __init__(self, spool: BinaryIO) -> None:
         self.streams: dict[str, StreamRecording] = {}
         self.rows_left_out = 0
+        self.dates: str | None = None  # how `01/02/2026` reads, if that is known
         self._spool = spool
 
     def add(
@@ -112,10 +114,9 @@ class Recording:
                 self.rows_left_out += len(raw)
                 return
             self.streams[stream] = StreamRecording(stream, self._spool)
-        recording = self.streams[stream]
-        if times is None:
-            times = np.full(len(raw), np.nan)
-        elif getattr(times, "dtype", None) != np.float64:
-            cells = times.to_pylist() if hasattr(times, "to_pylist") else times
-            times = np.array([recording.stamps.seconds(cell) for cell in cells], float)
-        recording.append(sensors, times, raw, verdicts)
+        stamps = StampReader(self.dates)
+        if isinstance(times, pa.Array | np.ndarray):
+            seconds = Column(times).times(stamps)
+        else:
+            seconds = np.full(len(raw), np.nan) if times is None else stamps.times(times)
+        self.streams[stream].append(sensors, seconds, raw, verdicts)

@@ -45,6 +45,7 @@ SAME_READINGS = {
         "Messstelle", key=lambda c: c.map(SENSORS.index), kind="stable"
     ),
     "further columns": FOREIGN.assign(Gültig=1, Zeit_ms=WHEN.astype("int64") / 7),
+    "epoch": FOREIGN.assign(Zeitpunkt=WHEN.astype("datetime64[ms]").astype("int64")),
     "padded tags": FOREIGN.assign(Messstelle=LONG.tag.mask(LONG.index % 7 == 0, " " + LONG.tag)),
     "date and time apart": FOREIGN.assign(
         Zeitpunkt=WHEN.dt.strftime("%d.%m.%Y"), Uhrzeit=WHEN.dt.strftime("%H:%M")
@@ -107,6 +108,11 @@ SHAPES = {
     "a label beside one sensor": (plant(300)[["time", "unit", "flow"]], ONE_SERIES),
     "a label and uneven stamps": (jittered(plant(300)[["time", "unit", "flow"]]), ONE_SERIES),
     "coarse stamps": (plant(1000).assign(time=WIDE.time.repeat(10)[:1000].array), ONE_SERIES),
+    "a meter's total": (WIDE.assign(time=1e9 + WIDE.index).add_prefix("m"), {"time": ()}),
+    "a spreadsheet's days": (
+        named(long(WIDE.assign(time=46_092 + WIDE.index / 24))).rename(columns={"time": "wann"}),
+        TAGS | {"time": ("wann",)},
+    ),
     "each row twice": (plant(300).loc[np.arange(600) // 2], ONE_SERIES),
     "a date and an hour": (WIDE.assign(time=STAMPS.dt.date, uur=STAMPS.dt.hour), ONE_SERIES),
 }

@@ -10,6 +10,7 @@ from streamfilter.base.verdicts import Cause
 from streamfilter.report import open_report
 from streamfilter.simulation.faults import Fault
 from streamfilter.simulation.reactor import SENSORS, run_reactor
+from tests.files.samples import as_csv, clean, plant
 from tests.report.recordings import START, perfect, write
 
 # The text that a redrawing puts on the timeline.
@@ -205,3 +206,11 @@ def test_the_tooltip_speaks_in_the_legends_words(visit, reactor_page):
     words = {word for word in said if not word.startswith("regime")}
     assert words == {"cleaned", "raw", "95% interval", "replaced", "imputed", "repaired"}
     assert words <= {*legend}
+
+
+def test_dates_are_read_as_the_file_shows_further_down(visit, tmp_path):
+    table = plant(600).assign(time=[f"03/{1 + h // 24:02}/2026 {h % 24}:00" for h in range(600)])
+    (tmp_path / "in.csv").write_text(as_csv(table), "utf-8")
+    clean(tmp_path / "in.csv", "--report", str(tmp_path / "page.html"))
+    times = visit(tmp_path / "page.html").locator("#times")
+    expect(times).to_have_text("2026-03-01 00:00:00 to 2026-03-25 23:00:00")

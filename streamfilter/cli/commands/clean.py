@@ -65,13 +65,15 @@ def command(
     with ExitStack() as stack:
         opened = stack.enter_context(InputFile(source, settings.file))
         dead = stack.enter_context(DeadLetters(letters))
-        observer = None
+        recording = None
         if report:
             from streamfilter.report import open_report
 
-            observer = stack.enter_context(open_report(report, Path(opened.name).name)).add
+            recording = stack.enter_context(open_report(report, Path(opened.name).name))
         detect = not (config or overrides["input"]["format"])
-        job = Job(opened, settings, dead, observer, detect, output)
+        job = Job(opened, settings, dead, recording.add if recording else None, detect, output)
+        if recording:
+            recording.dates = job.streams.settings.file.dates
         with following(job, "Cleaning", bar=not printed) as step:
             job.write(step)
     click.echo(summary(job), err=True)

@@ -14,7 +14,7 @@ from streamfilter.files.input_file import InputFile
 from streamfilter.files.sheet.layout import SAMPLE, find_layout
 from streamfilter.files.sheet.separator import DECLARED, find_dialect
 from streamfilter.files.sheet.table_builder import Chunk, TableBuilder
-from streamfilter.files.sheet.text_rows import Row
+from streamfilter.files.sheet.text_rows import TextRow
 
 NOT_TEXT = re.compile(r'[\udc80-\udcff]|\0(?![\0,;|"\s])|^\0', re.M)  # zero bytes may pad a cell
 SAMPLE_TEXT, FEWEST_ROWS = 1 << 19, 60
@@ -28,7 +28,7 @@ class CsvReader:
         self.source, self.texts = source, source.texts
         self.text, self.line = "", 1  # what is not yet taken, and the line on which it starts
         self.dialect: dict[str, Any] = {}
-        self.unended: Row | None = None  # a last row with no line end
+        self.unended: TextRow | None = None  # a last row with no line end
 
     def __iter__(self) -> Iterator[Chunk]:
         sample = self._sample()
@@ -69,7 +69,7 @@ class CsvReader:
         self.text += text
         return bool(text)
 
-    def _sample(self) -> list[Row]:
+    def _sample(self) -> list[TextRow]:
         """The first rows, or what a live pipe has sent once that holds a record."""
         while self._more() and _line_ends(self.text) <= self._sample_size():
             if self.source.byte_reader.idle:
@@ -120,14 +120,14 @@ class CsvReader:
             return []
         return [column.chunk(0) for column in table.combine_chunks().columns]
 
-    def _take(self, most: int | None = None) -> list[Row]:
+    def _take(self, most: int | None = None) -> list[TextRow]:
         rows, lines, length = self._rows(most)
         if rows and length == len(self.text) and self.text[-1] not in "\r\n":
             self.unended = rows[-1]
         self.text, self.line = self.text[length:], self.line + lines
         return rows
 
-    def _rows(self, most: int | None) -> tuple[list[Row], int, int]:
+    def _rows(self, most: int | None) -> tuple[list[TextRow], int, int]:
         """The whole rows at the start of the text, and how many lines and characters they fill."""
         lines = io.StringIO(self.text, newline="").readlines()
         reader = csv.reader([*lines, ""], **self.dialect)  # an open quote runs on into the ""
@@ -138,7 +138,7 @@ class CsvReader:
                     break
                 if reader.line_num > done + 1:  # a stray quote must not swallow records
                     next(csv.reader(lines[done : reader.line_num], strict=True, **self.dialect))
-                rows.append(Row(self.line + done, cells))
+                rows.append(TextRow(self.line + done, cells))
                 done = reader.line_num
         except csv.Error:
             raise self.source.problem(

@@ -15,7 +15,7 @@ from streamfilter.files.input_file import InputFile
 from streamfilter.files.sheet.cell_types import CellType, Exact, cell_type
 from streamfilter.files.sheet.layout import SAMPLE, find_layout
 from streamfilter.files.sheet.table_builder import Chunk, TableBuilder
-from streamfilter.files.sheet.text_rows import Row
+from streamfilter.files.sheet.text_rows import TextRow
 
 MOST_ROWS = 1_048_576
 MOST_INFLATION = 200  # real workbooks unpack to about ten times their size
@@ -91,16 +91,16 @@ def _holds_numbers(sheet: Any) -> bool:
     )
 
 
-def _rows(sheet: Any) -> Iterator[Row]:
+def _rows(sheet: Any) -> Iterator[TextRow]:
     sheet.reset_dimensions()  # some writers state a wrong size
     for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
         if line > MOST_ROWS:
             raise ValueError("it has more rows than Excel allows")
-        yield Row(line, [as_text(value) for value in values])
+        yield TextRow(line, [as_text(value) for value in values])
 
 
-def _padded(rows: list[Row], width: int) -> list[Row]:
-    return [Row(line, [*cells, *[""] * (width - len(cells))]) for line, cells in rows]
+def _padded(rows: list[TextRow], width: int) -> list[TextRow]:
+    return [TextRow(line, [*cells, *[""] * (width - len(cells))]) for line, cells in rows]
 
 
 def as_text(value: Any) -> str:

@@ -5,10 +5,12 @@ from itertools import zip_longest
 
 from streamfilter.codecs.gateways.grades import WORDS, Grade
 from streamfilter.files.sheet.cell_types import VALUES, CellType, cell_type
-from streamfilter.files.sheet.text_rows import Row, usual_width
+from streamfilter.files.sheet.text_rows import TextRow, usual_width
 
 
-def find_header(rows: list[Row], body: Sequence[Row], types: list[CellType]) -> Row | None:
+def find_header(
+    rows: list[TextRow], body: Sequence[TextRow], types: list[CellType]
+) -> TextRow | None:
     """The first of the full rows of names that stand together above the first record."""
     width, whole = usual_width(body), body[:-1] or body  # the last row may be cut short
     shortest = min(width, *(len(row.cells) for row in whole))
@@ -32,14 +34,14 @@ def find_header(rows: list[Row], body: Sequence[Row], types: list[CellType]) -> 
     return _preferring(full, lambda row: _fullness(row) >= used or not row.cells[0])[0]
 
 
-def is_record(row: Row, types: list[CellType], fewest: int = 1) -> bool:
+def is_record(row: TextRow, types: list[CellType], fewest: int = 1) -> bool:
     pairs = [(cell_type(row.cells[i]), types[i]) for i in row.filled]
     opens_with_name = pairs[0][0] is CellType.TEXT and pairs[0][1] is not CellType.TEXT
     agrees = any(seen is usual and seen in VALUES for seen, usual in pairs)
     return agrees and len(row.cells) >= fewest and not opens_with_name and not row.is_comment
 
 
-def is_units(row: Row, types: list[CellType]) -> bool:
+def is_units(row: TextRow, types: list[CellType]) -> bool:
     """Words over columns of values, with no time stamp. A unit may be `1`."""
     pairs = [(cell_type(row.cells[i]), types[i]) for i in row.filled if row.cells[i].strip() != "1"]
     over_values = [row.cells[i] for i in row.filled if types[i] in VALUES]
@@ -52,7 +54,7 @@ def is_units(row: Row, types: list[CellType]) -> bool:
     )
 
 
-def with_groups(groups: Row, names: Row, types: list[CellType]) -> list[str]:
+def with_groups(groups: TextRow, names: TextRow, types: list[CellType]) -> list[str]:
     """Titles such as `Pump 2.flow`. A group's name reaches to the next, as a merged cell does."""
     titles, group = [], ""
     for above, name, kind in zip_longest(groups.cells, names.cells, types, fillvalue=""):
@@ -66,25 +68,25 @@ def with_groups(groups: Row, names: Row, types: list[CellType]) -> list[str]:
     return titles[: max(len(groups.cells), len(names.cells))]
 
 
-def _fullness(row: Row) -> int:
+def _fullness(row: TextRow) -> int:
     return len(row.filled)
 
 
-def _preferring(rows: list[Row], wanted: Callable[[Row], bool]) -> list[Row]:
+def _preferring(rows: list[TextRow], wanted: Callable[[TextRow], bool]) -> list[TextRow]:
     return list(filter(wanted, rows)) or rows
 
 
-def _has_break(rows: Sequence[Row]) -> bool:
+def _has_break(rows: Sequence[TextRow]) -> bool:
     """Whether other lines stand between these rows."""
     lines = len(rows) + sum(cell.count("\n") for row in rows for cell in row.cells)
     return rows[-1].line - rows[0].line >= lines
 
 
-def _is_bracketed(row: Row) -> bool:
+def _is_bracketed(row: TextRow) -> bool:
     return sum(row.cells[i].lstrip()[:1] in "[(" for i in row.filled) * 2 > _fullness(row)
 
 
-def _names_by_number(row: Row, body: Sequence[Row]) -> bool:
+def _names_by_number(row: TextRow, body: Sequence[TextRow]) -> bool:
     """Sensors may be named 0, 1, 2, or by whole numbers above fractions."""
     names = [
         row.cells[i].strip() for i in row.filled if cell_type(row.cells[i]) is not CellType.TEXT

@@ -7,7 +7,7 @@ from streamfilter.base.errors import UserError
 from streamfilter.files.input_file import InputFile
 from streamfilter.files.sheet.cell_types import CellType, is_padding
 from streamfilter.files.sheet.header import find_header, is_record, is_units, with_groups
-from streamfilter.files.sheet.text_rows import BODY, Row, body_of, usual_type, usual_width
+from streamfilter.files.sheet.text_rows import BODY, TextRow, body_of, usual_type, usual_width
 
 SAMPLE = 1000  # rows from which a file's habits are learned
 MOST_COLUMNS = 50_000
@@ -28,7 +28,7 @@ class SheetLayout(NamedTuple):
         return timed or any(self.types[i] in (CellType.STAMP, CellType.TEXT) for i in self.names)
 
 
-def find_layout(sample: Sequence[Row], source: InputFile) -> SheetLayout:
+def find_layout(sample: Sequence[TextRow], source: InputFile) -> SheetLayout:
     rows = [row for row in sample if not all(map(is_padding, row.cells))]
     if not rows:
         raise UserError(f"{source.name} is empty.")
@@ -55,7 +55,9 @@ def find_layout(sample: Sequence[Row], source: InputFile) -> SheetLayout:
     return SheetLayout(names, list(header.cells), usual_width(body), start, types)
 
 
-def _header(rows: list[Row], body: Sequence[Row], types: list[CellType], source: InputFile) -> Row:
+def _header(
+    rows: list[TextRow], body: Sequence[TextRow], types: list[CellType], source: InputFile
+) -> TextRow:
     """A table without one gets an empty header, just above its first record."""
     line = source.settings.header_line
     if line is None:
@@ -70,13 +72,15 @@ def _header(rows: list[Row], body: Sequence[Row], types: list[CellType], source:
             f"Line {first.line} is a record, so the columns are numbered. "
             "--header-line N names a header."
         )
-        return Row(first.line - 1, [""] * usual_width(body))
+        return TextRow(first.line - 1, [""] * usual_width(body))
     if rows[0].line < header.line:
         source.notes["title"] = f"The header is line {header.line}; what is above it is left out."
     return header
 
 
-def _titles(header: Row, top: list[Row], types: list[CellType], source: InputFile) -> list[str]:
+def _titles(
+    header: TextRow, top: list[TextRow], types: list[CellType], source: InputFile
+) -> list[str]:
     """The header's cells or, where they repeat, what tells them apart in a row next to it."""
     titles = [cell.strip() for cell in header.cells]
     beside = {row.line - header.line: row for row in top if not row.has_value}
@@ -97,7 +101,7 @@ def _repeats(titles: list[str]) -> bool:
     return len(set(named)) < len(named)
 
 
-def _has_row_names(titles: list[str], rows: Sequence[Row], types: list[CellType]) -> bool:
+def _has_row_names(titles: list[str], rows: Sequence[TextRow], types: list[CellType]) -> bool:
     """R leaves the column of row names out of the header."""
     if not rows or any(len(row.cells) != len(titles) + 1 for row in rows):
         return False
@@ -106,7 +110,7 @@ def _has_row_names(titles: list[str], rows: Sequence[Row], types: list[CellType]
     return numbered and len(firsts) == len(rows) and types[len(titles)] is not CellType.EMPTY
 
 
-def _names(titles: list[str], rows: Sequence[Row], types: list[CellType]) -> dict[int, str]:
+def _names(titles: list[str], rows: Sequence[TextRow], types: list[CellType]) -> dict[int, str]:
     names = {}
     for i, title in enumerate(titles):
         if not is_padding(title):

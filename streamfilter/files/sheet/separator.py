@@ -8,7 +8,7 @@ from typing import Any
 
 from streamfilter.config.settings.file import SEPARATORS
 from streamfilter.files.sheet.cell_types import VALUES, cell_type
-from streamfilter.files.sheet.text_rows import Row, body_of, usual_width
+from streamfilter.files.sheet.text_rows import TextRow, body_of, usual_width
 
 DECLARED = re.compile(r'"?sep=(.)"?[ ,;\t]*(?=[\r\n])', re.IGNORECASE)  # Excel's first line
 ONE_COLUMN = re.compile(r"[^\d,;|\t][^,;|\t\n]*(\n+-?\d+(,\d+)?)+\n*")  # with decimal commas
@@ -38,7 +38,7 @@ def _fitness(lines: list[str], separator: str) -> tuple[bool, bool, float]:
         next(csv.reader([line], delimiter=separator, skipinitialspace=separator == " "), [])
         for line in lines
     )
-    rows = [row for row in (Row(0, cells) for cells in cut) if row.filled]
+    rows = [row for row in (TextRow(0, cells) for cells in cut) if row.filled]
     if not rows:
         return False, False, 0
     body = body_of(rows)

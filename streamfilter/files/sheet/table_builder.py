@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from streamfilter.files.input_file import InputFile
 from streamfilter.files.sheet.cell_types import VALUES, CellType, Exact, cell_type, is_padding
 from streamfilter.files.sheet.layout import SheetLayout
-from streamfilter.files.sheet.text_rows import Row
+from streamfilter.files.sheet.text_rows import TextRow
 
 LONGEST_FOOTER = 100
 TOTALS = {"total", "totals", "sum", "average", "mean", "avg", "min", "max", "count"}
@@ -30,7 +30,7 @@ class TableBuilder:
         stamps = (i for i in layout.names if layout.types[i] is CellType.STAMP)
         self.time = next(stamps, self.lead)
         self.labelled = layout.is_labelled
-        self.footer: list[Row] = []  # rows of words, which are fine if no record follows
+        self.footer: list[TextRow] = []  # rows of words, which are fine if no record follows
         self.gaps: list[int] = []  # lines of empty rows, which count if a record follows
 
     def is_plain(self, columns: Sequence[pa.Array]) -> bool:
@@ -50,15 +50,15 @@ class TableBuilder:
         if odd.true_count > len(lead) // 4 + 10:
             return False
         cells = zip(*(column.filter(odd).to_pylist() for column in columns), strict=True)
-        return all(self._classify(Row(0, [c or "" for c in row])) == "record" for row in cells)
+        return all(self._classify(TextRow(0, [c or "" for c in row])) == "record" for row in cells)
 
-    def is_short(self, row: Row) -> bool:
+    def is_short(self, row: TextRow) -> bool:
         return len(row.cells) <= max(self.layout.names) and self._classify(row) == "record"
 
     def of_columns(self, columns: Sequence[pa.Array], lines: Sequence[int]) -> Chunk:
         return Chunk(pa.table([columns[i] for i in self.layout.names], self.names), lines)
 
-    def of_rows(self, rows: Sequence[Row]) -> Chunk:
+    def of_rows(self, rows: Sequence[TextRow]) -> Chunk:
         records = list(self._records(rows))
         columns = [[row.cells[i] or None for row in records] for i in self.layout.names]
         chunk = Chunk(self._table(columns), [row.line for row in records])
@@ -75,7 +75,7 @@ class TableBuilder:
             line = self.footer[0].line
             self.source.notes["footer"] = f"Line {line} starts a footer, which is left out."
 
-    def _classify(self, row: Row) -> str:
+    def _classify(self, row: TextRow) -> str:
         cells, types = row.cells, self.layout.types
         lead = cell_type(cells[self.lead]) if self.lead < len(cells) else CellType.EMPTY
         if list(cells) == self.layout.header and lead is CellType.TEXT:
@@ -105,7 +105,7 @@ class TableBuilder:
         bare = stamp is not CellType.EMPTY and all(map(is_padding, rest))
         return bare or cells[self.lead].strip(" :").lower() in TOTALS
 
-    def _records(self, rows: Sequence[Row]) -> Iterator[Row]:
+    def _records(self, rows: Sequence[TextRow]) -> Iterator[TextRow]:
         notes, width = self.source.notes, max(self.layout.names) + 1
         for row in rows:
             if row.line < self.layout.start:
@@ -127,11 +127,11 @@ class TableBuilder:
                     kind, f"A {kind} among the records is left out, first on line {row.line}."
                 )
             else:
-                yield from (Row(line, [""] * width) for line in self.gaps)
+                yield from (TextRow(line, [""] * width) for line in self.gaps)
                 self.gaps.clear()
                 yield row if len(row.cells) == len(self.names) == width else self._fit(row, width)
 
-    def _fit(self, row: Row, width: int) -> Row:
+    def _fit(self, row: TextRow, width: int) -> TextRow:
         for i in row.filled:
             if i not in self.layout.names:
                 raise self.source.problem(
@@ -143,4 +143,4 @@ class TableBuilder:
             self.source.notes.setdefault(
                 "short", f"Line {row.line} is the first that ends early; its last cells are gaps."
             )
-        return Row(row.line, [*row.cells, *[""] * (width - len(row.cells))])
+        return TextRow(row.line, [*row.cells, *[""] * (width - len(row.cells))])

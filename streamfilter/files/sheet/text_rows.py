@@ -10,7 +10,7 @@ from streamfilter.files.sheet.cell_types import VALUES, CellType, cell_type, is_
 BODY = 30  # the sample's last rows, which show what a record looks like
 
 
-class Row(NamedTuple):
+class TextRow(NamedTuple):
     line: int
     cells: Sequence[str]
 
@@ -27,17 +27,17 @@ class Row(NamedTuple):
         return any(cell_type(cell) in VALUES for cell in self.cells)
 
 
-def body_of(rows: Sequence[Row]) -> Sequence[Row]:
+def body_of(rows: Sequence[TextRow]) -> Sequence[TextRow]:
     """Rows that are surely records: the last ones with a value."""
     last = rows[len(rows) // 2 :][-BODY:]
     return [row for row in last if row.has_value and not row.is_comment] or rows[-1:]
 
 
-def usual_width(rows: Sequence[Row]) -> int:
+def usual_width(rows: Sequence[TextRow]) -> int:
     return mode(len(row.cells) for row in rows)
 
 
-def usual_type(rows: Sequence[Row], position: int) -> CellType:
+def usual_type(rows: Sequence[TextRow], position: int) -> CellType:
     types = Counter(cell_type(row.cells[position]) for row in rows if position < len(row.cells))
     del types[CellType.EMPTY]
     return max(types, key=lambda seen: (types[seen], seen in VALUES), default=CellType.EMPTY)

@@ -12,7 +12,7 @@ from streamfilter.base.words import listed
 from streamfilter.codecs.gateways.mapping import mapping_of
 from streamfilter.config.settings import Settings
 from streamfilter.config.settings.input import ONE_STREAM, InputSettings
-from streamfilter.files.structure.calendar import calendar_columns
+from streamfilter.files.structure.calendar import calendar_columns, counted_time
 from streamfilter.files.structure.keys import find_series
 from streamfilter.files.structure.sample import samples
 from streamfilter.files.table_reader import TableReader
@@ -40,11 +40,23 @@ def find_structure(reader: TableReader, settings: Settings, names: list[str]) ->
         settings = replace(settings, input=given)
     settings, time = _with_time(reader, settings, names)
     unsettled = given.stream != ONE_STREAM and given.stream_field in (None, *names)
-    if time and len(reader.first) and unsettled and not mapping_of(settings):
+    if not (len(reader.first) and unsettled) or mapping_of(settings):
+        return Structure(settings, time)
+    if time:
         by_name = long_mapping(names, settings)
         if not by_name or has_fractions(reader.first[by_name.tag[0]]):
             settings = _with_series(reader, settings, names, time)
+    elif counted := counted_time(_numbers(reader.first, names)):
+        timed = _changed(
+            settings, time=counted
+        )  # a meter's total looks the same, but has no series
+        if (found := _with_series(reader, timed, names, (counted,))) is not timed:
+            return Structure(found, (counted,))
     return Structure(settings, time)
+
+
+def _numbers(table: pa.Table, names: list[str]) -> dict[str, Floats]:
+    return {name: Column(plain(table[name])).numbers for name in names if len(table)}
 
 
 def _changed(settings: Settings, **changes: Any) -> Settings:
@@ -56,7 +68,7 @@ def _with_time(reader: TableReader, settings: Settings, names: list[str]) -> Str
     first, given = reader.first, settings.input
     named = stamp_fields([n for n in names if kind_by_name(n, settings) == "time"], settings)
     named = tuple(name for name in named if name in names)
-    calendar = calendar_columns({n: Column(plain(first[n])).numbers for n in names if len(first)})
+    calendar = calendar_columns(_numbers(first, names))
     stamps = [name for name in reader.stamps if name in names]
     found = _written_time(first, stamps) or tuple(calendar)
     coarser = named and found and _distinct(first, found) * 2 < _distinct(first, named)

@@ -1,4 +1,4 @@
-"""Find a date that is split over columns: year, month and day, and then hour, minute and second."""
+"""Find dates among columns of numbers: split into year, month, day and so on, or counted."""
 
 import re
 from collections.abc import Mapping
@@ -6,9 +6,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from streamfilter.base.arrays import Floats
+from streamfilter.codecs.stamps import from_epoch
 
 ORDERS = (0, 1, 2), (2, 1, 0), (2, 0, 1)  # where the year, the month and the day may stand
 CLOCK = (24, 3600), (59, 60), (60, 1)  # the largest value of each part, and its seconds
+COUNTS = (9e8, 2.5e9), (36_000, 66_000)  # from 1998 on: Unix seconds, and Excel's days
 SHORT_YEAR, MINUTE = re.compile(r"(?i)#?(yy|yr|year)"), re.compile(r"(?i)mm|mn|min\w*")
 
 
@@ -27,6 +29,15 @@ def calendar_columns(numbers: Mapping[str, Floats]) -> list[str]:
             if np.ptp(seconds):
                 return parts + clock
     return []
+
+
+def counted_time(numbers: Mapping[str, Floats]) -> str | None:
+    """The first column that may be a Unix time in any unit, or a spreadsheet's count of days."""
+    for name, column in numbers.items():
+        times = from_epoch(column)
+        if any(low < times.min() < times.max() < high for low, high in COUNTS) and _in_order(times):
+            return name
+    return None
 
 
 def _days(parts: list[str], numbers: Mapping[str, Floats]) -> Floats | None:

@@ -20,7 +20,7 @@ from streamfilter.pipeline.tables.columns import Column, joined_stamps, plain
 DEEPER = 200_000  # cells, in which each of thousands of tags comes several times
 
 
-class Sample:
+class TableSample:
     """Times, labels that may name a series, and numbers. With streams, those of the first."""
 
     def __init__(self, table: pa.Table, settings: Settings, time: tuple[str, ...]) -> None:
@@ -59,17 +59,17 @@ class Sample:
 
 def samples(
     reader: TableReader, settings: Settings, names: list[str], time: tuple[str, ...]
-) -> Iterator[Sample]:
+) -> Iterator[TableSample]:
     """The first rows. Then more, where these may hold thousands of tags, or only the first tag."""
     first = reader.first.select(names)
-    yield (sample := Sample(first, settings, time))
+    yield (sample := TableSample(first, settings, time))
     constant = [name for name in sample.texts if not sample.labels[name].any()]
     measured = [n for n, column in sample.numbers.items() if len(np.unique(column)) > FEW_VALUES]
     if constant and len(measured) <= 1:
         for table in reader.again():
             both = pa.concat_tables([first, table.select(names)])
             if any(_codes(both[name]).any() for name in constant):
-                yield Sample(both, settings, time)
+                yield TableSample(both, settings, time)
                 break
     if shares_times(sample.times):
         head, rows = first[:0], DEEPER // len(names)
@@ -77,7 +77,7 @@ def samples(
             if len(head := pa.concat_tables([head, table.select(names)])) >= rows:
                 break
         if len(head[:rows]) > len(first):
-            yield Sample(head[:rows], settings, time)
+            yield TableSample(head[:rows], settings, time)
 
 
 def _codes(column: pa.ChunkedArray) -> Ints:
