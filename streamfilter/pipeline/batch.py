@@ -36,6 +36,10 @@ class Batch(Struct):
             flag[bad & (flag == Flag.IMPUTED) & ~np.isnan(self.raw)] = Flag.REPLACED
             flag[bad & (flag == Flag.GOOD)] = Flag.MISSING
             flag[doubted], cause[bad | doubted] = Flag.SUSPECT, Cause.SOURCE
+        if self.rows.censored is not None:  # a bound goes out as it came
+            bounds = self.rows.censored != 0
+            verdicts.value[bounds] = self.raw[bounds]
+            _unflag(verdicts, bounds)
         if self.not_due is not None:
             _unflag(verdicts, self.not_due)
 

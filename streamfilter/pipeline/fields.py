@@ -4,10 +4,9 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
 from itertools import filterfalse
-from math import isnan
 from typing import Any
 
-from streamfilter.codecs.cells import LONGEST_NAME, is_blank, number
+from streamfilter.codecs.cells import LONGEST_NAME, is_blank, is_reading
 from streamfilter.config.settings import Settings
 from streamfilter.config.settings.input import MOST_SENSORS
 
@@ -87,8 +86,7 @@ class Fields:
         for name, cell in cells:
             if name in self.settled or (name not in self.needed and not self._meet(name)):
                 continue
-            reading = number(cell)
-            if reading == reading and not (type(cell) is str and CODE.fullmatch(cell)):
+            if is_reading(cell) and not (type(cell) is str and CODE.fullmatch(cell)):
                 at_once = first and name in self.empty
                 self.needed[name] = 0 if at_once else max(self.needed[name] - 1, 0)
                 self.empty.discard(name)
@@ -134,7 +132,7 @@ class Fields:
         """Whether each field is settled, or has held text and does so again."""
         for name in filterfalse(self.settled.__contains__, record):
             cell = record[name]
-            if self.needed.get(name) != AFTER_TEXT or type(cell) is dict or not isnan(number(cell)):
+            if self.needed.get(name) != AFTER_TEXT or type(cell) is dict or is_reading(cell):
                 return False
         return True
 

@@ -122,8 +122,8 @@ class RecordPipeline:
         if self.streams.observer:
             stamps = joined([[record.get(name) for record in flat] for name in fields.stamps])
         times = self.stamps.of_records(flat, fields.stamps)
-        values, unreadable = numbers(cells, (len(flat), len(sensors)))
-        return stream.batch(encode, times, stamps, values, unreadable, silent)
+        values, unreadable, censored = numbers(cells, (len(flat), len(sensors)))
+        return stream.batch(encode, times, stamps, values, unreadable, censored, silent)
 
     def _learn(self, stream: Stream, records: Sequence[Record]) -> tuple[list[Record], list[int]]:
         """The records flattened, and the rows with too many sensors."""

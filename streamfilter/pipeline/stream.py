@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from streamfilter.base.arrays import Codes, Floats, Mask
+from streamfilter.base.arrays import Codes, Floats, Mask, Signs
 from streamfilter.base.rows import RowBatch
 from streamfilter.base.verdicts import Verdicts
 from streamfilter.codecs.gateways.grades import Grade
@@ -121,6 +121,7 @@ class Stream:
         stamps: Any,
         values: Floats,
         unreadable: Mask | None = None,
+        censored: Signs | None = None,
         silent: Mask | None = None,
         grades: Codes | None = None,
     ) -> Batch:
@@ -133,9 +134,12 @@ class Stream:
             values[not_due] = np.nan
         if grades is not None:
             values = np.where(grades == Grade.BAD, np.nan, values)
-        held = None if silent is None or not len(times) else self.holder.fill(values, silent, times)
-        if held is not None:
+        held = None
+        if silent is not None and len(times):
+            held, censored = self.holder.fill(values, silent, times, censored)
             raw[held] = values[held]
+        if censored is not None:
+            censored[np.isnan(values)] = 0
         heard = values  # a sensor that sends text or bad readings is broken, but not gone
         for faulty in (unreadable, None if grades is None else grades == Grade.BAD):
             if faulty is not None:
@@ -143,5 +147,11 @@ class Stream:
         if (once := self.presence.add(heard, times)) is not None:
             not_due = once if not_due is None else once | not_due
         return Batch(
-            RowBatch(times, values, held), encode, stamps, raw, unreadable, grades, not_due
+            RowBatch(times, values, held, censored),
+            encode,
+            stamps,
+            raw,
+            unreadable,
+            grades,
+            not_due,
         )

@@ -61,7 +61,7 @@ def test_text_among_a_sensors_numbers(kind):
 def test_a_column_of_text_reads_as_its_cells_do():
     cells = ["1", "+1.", ".5e3", " 2 ", "-Inf", "1e999", "NaN", "", None, "n/a", "1,5", "0x1", "٣"]
     for part in (cells, cells[:3]):
-        column, (values, unreadable) = Column(pa.array(part)), numbers(part, (len(part),))
+        column, (values, unreadable, _) = Column(pa.array(part)), numbers(part, (len(part),))
         np.testing.assert_array_equal(column.numbers, values)
         assert unreadable.tolist() == (
             [False] * 3 if column.unreadable is None else list(column.unreadable)

@@ -20,7 +20,7 @@ MEMBER = np.dtype(
 )
 TENS = 10.0 ** np.arange(16)
 LONGEST_NUMBER = 40
-IN_NUMBERS = np.isin(np.arange(256), list(b" 0123456789+-.eEinftyINFTY"))
+IN_NUMBERS = np.isin(np.arange(256), list(" 0123456789+-.eEinftyINFTY<>=≤≥,".encode()))
 WORDS = np.frombuffer(b"null\0\0true\0\0false\0", np.uint8).reshape(3, 6)
 QUOTE, COMMA, COLON, OPEN, CLOSE, BACKSLASH, MINUS, PLUS, POINT, ZERO = b'",:{}\\-+.0'
 ONE = np.uint64(1)  # unsigned indices need no check for wrapping round

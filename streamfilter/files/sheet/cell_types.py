@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 import pyarrow as pa
 
-from streamfilter.codecs.cells import BLANKS
+from streamfilter.codecs.cells import BLANKS, bound
 
 ADDRESS = r"^((25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(25[0-5]|2[0-4]\d|1?\d?\d)$"  # no number in thousands
 NUMBER = re.compile(r"[-+−(]?(\d+([.,'’ \xa0\u202f]\d{3})*([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?[-)]?")
@@ -35,7 +35,7 @@ def cell_type(cell: str | None) -> CellType:
     cell = (cell or "").strip()
     if is_padding(cell) or (cell.lower() in BLANKS and cell != "-"):  # a dash may be a unit
         return CellType.EMPTY
-    if NUMBER.fullmatch(cell) and not re.match(ADDRESS, cell):
+    if (NUMBER.fullmatch(cell) and not re.match(ADDRESS, cell)) or bound(cell)[0]:
         return CellType.NUMBER
     return CellType.STAMP if STAMP.fullmatch(cell) else CellType.TEXT
 

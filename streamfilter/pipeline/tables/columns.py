@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamfilter.base.arrays import Floats, Mask
-from streamfilter.codecs.cells import BLANKS, NUMBER, SPACES, numbers
+from streamfilter.base.arrays import Floats, Mask, Signs
+from streamfilter.codecs.cells import BLANKS, NUMBER, SPACES, Numbers, numbers
 from streamfilter.codecs.stamps import StampReader, from_epoch
 
 
@@ -50,6 +50,10 @@ class Column:
         """The cells that are neither numbers nor blank. None with no such cell."""
         return self._read[1]
 
+    @property
+    def censored(self) -> Signs | None:
+        return self._read[2]
+
     def times(self, reader: StampReader) -> Floats:
         """The cells as time stamps. Arrow reads the usual kinds faster than `reader` does."""
         cells = self.cells
@@ -66,10 +70,10 @@ class Column:
         return reader.times(self.tolist())
 
     @cached_property
-    def _read(self) -> tuple[Floats, Mask | None]:
+    def _read(self) -> Numbers:
         cells = self.cells
-        values, odd = _of_numpy(cells) if isinstance(cells, np.ndarray) else _of_arrow(cells)
-        return values, odd if odd is not None and odd.any() else None
+        values, odd, sides = _of_numpy(cells) if isinstance(cells, np.ndarray) else _of_arrow(cells)
+        return values, odd if odd is not None and odd.any() else None, sides
 
 
 def joined_stamps(columns: list[pa.Array]) -> pa.Array:
@@ -87,30 +91,35 @@ def joined_stamps(columns: list[pa.Array]) -> pa.Array:
     return pc.binary_join_element_wise(day, pc.binary_join_element_wise(*rest[2:], ":"), " ")
 
 
-def _of_numpy(cells: np.ndarray) -> tuple[Floats, Mask | None]:
+def _of_numpy(cells: np.ndarray) -> Numbers:
     if cells.dtype.kind in "fiu":
-        return cells.astype(float, copy=False), None
+        return cells.astype(float, copy=False), None, None
     return numbers(cells.tolist(), cells.shape)
 
 
-def _of_arrow(cells: pa.Array) -> tuple[Floats, Mask | None]:
+def _of_arrow(cells: pa.Array) -> Numbers:
     kind = cells.type
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
-        return _floats(cells), None
+        return _floats(cells), None, None
     if pa.types.is_decimal(kind):  # by way of text, which rounds correctly
-        return _floats(cells.cast(pa.string())), None
+        return _floats(cells.cast(pa.string())), None, None
     if not is_text(kind):
-        return np.full(len(cells), np.nan), cells.is_valid().to_numpy(False)
+        return np.full(len(cells), np.nan), cells.is_valid().to_numpy(False), None
     try:
         _floats(cells[:20])  # a failing cast is slow, so try a few first
-        return _floats(cells), None
+        return _floats(cells), None, None
     except pa.ArrowInvalid:
         pass
     cells = pc.ascii_trim(cells, SPACES)
     numeric = pc.match_substring_regex(cells, NUMBER)
     blank = pc.is_in(pc.ascii_lower(cells), pa.array(BLANKS, kind))
-    odd = pc.invert(pc.or_(numeric, blank)).fill_null(False)
-    return _floats(pc.if_else(numeric, cells, None)), odd.to_numpy(False)
+    odd = pc.invert(pc.or_(numeric, blank)).fill_null(False).to_numpy(False, writable=True)
+    values, sides = _floats(pc.if_else(numeric, cells, None)), None
+    if len(at := np.flatnonzero(pc.match_substring_regex(cells, "^[<>≤≥]").fill_null(False))):
+        values, sides = values.copy(), np.zeros(len(cells), np.int8)
+        values[at], odd[at], found = numbers(cells.take(at).to_pylist(), at.shape)
+        sides[at] = 0 if found is None else found
+    return values, odd, sides
 
 
 def _floats(cells: pa.Array) -> Floats:

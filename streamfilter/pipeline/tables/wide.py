@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from streamfilter.base.arrays import Floats, Ints, Mask
+from streamfilter.base.arrays import Ints, Mask
 from streamfilter.base.verdicts import Verdicts
 from streamfilter.base.words import require
-from streamfilter.codecs.cells import label
+from streamfilter.codecs.cells import Numbers, label
 from streamfilter.codecs.quality import OF_A_ROW, OF_A_SENSOR
 from streamfilter.codecs.stamps import StampReader, combined, joined
 from streamfilter.pipeline.batch import Batch
@@ -75,12 +75,14 @@ class Wide:
                 row, column = np.divmod(at, max(len(sensors), 1))
                 found.append((places[column], *Findings.of(verdicts, at, rows[row])))
 
-            values, unreadable = _stacked(list(map(offered.get, sensors)), block, len(rows))
+            values, unreadable, censored = _stacked(
+                list(map(offered.get, sensors)), block, len(rows)
+            )
             silent = None
             if self.settings.input.on_change:
                 silent = np.isnan(values) if unreadable is None else np.isnan(values) & ~unreadable
             shown = None if stamps is None else stamps.take(rows)
-            return stream.batch(encode, times[block], shown, values, unreadable, silent)
+            return stream.batch(encode, times[block], shown, values, unreadable, censored, silent)
 
         for stream, rows in groups.items():
             stream.fields.meet(name for name in table if name not in offered)
@@ -181,19 +183,21 @@ def _stamps(columns: list[Column]) -> Any:
     return columns[0].cells if columns else None
 
 
-def _stacked(
-    columns: list[Column | None], rows: Ints | slice, length: int
-) -> tuple[Floats, Mask | None]:
-    """Some rows of these columns as readings, and the cells that are unreadable."""
-    gaps = np.full(length, np.nan)
-    readings = [gaps if column is None else column.numbers[rows] for column in columns]
-    values = np.array(readings).reshape(-1, length).T.copy()
-    unreadable = None
-    for at, column in enumerate(columns):
-        if column is not None and column.unreadable is not None:
-            unreadable = np.zeros(values.shape, bool) if unreadable is None else unreadable
-            unreadable[:, at] = column.unreadable[rows]
-    return values, unreadable
+def _stacked(columns: list[Column | None], rows: Ints | slice, length: int) -> Numbers:
+    """Some rows of these columns, side by side."""
+
+    def stack(parts: list[Any], blank: Any) -> Any:
+        blanks = np.full(length, blank)
+        cut = [blanks if part is None else part[rows] for part in parts]
+        return np.array(cut).reshape(-1, length).T.copy()
+
+    unreadable = [None if column is None else column.unreadable for column in columns]
+    censored = [None if column is None else column.censored for column in columns]
+    return (
+        stack([None if column is None else column.numbers for column in columns], np.nan),
+        stack(unreadable, False) if any(part is not None for part in unreadable) else None,
+        stack(censored, np.int8(0)) if any(part is not None for part in censored) else None,
+    )
 
 
 def _may_be_sensor(column: Column) -> bool:

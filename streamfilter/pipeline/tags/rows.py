@@ -66,14 +66,15 @@ def decode(
         silent=absent if on_change else None,
         grades=np.frombuffer(grades, np.uint8).reshape(shape) if any(grades) else None,
     )
-    held = batch.rows.held
+    _, _, held, censored = batch.rows
     for number, row in enumerate(judged):
         if row.intervals:
             row.intervals.advance(row.sensors)
         for at in absent[number].nonzero()[0].tolist() if len(row.sensors) < width else ():
             tag = sensors[at]
             if held is not None and held[number, at]:
-                row.held[tag] = cells[number * width + at] = written(batch.raw.item(number, at))
+                if censored is None or not censored[number, at]:
+                    row.held[tag] = cells[number * width + at] = written(batch.raw.item(number, at))
                 absent[number, at] = False
             elif row.intervals and row.intervals.missed(tag):
                 absent[number, at] = False
