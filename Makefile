@@ -1,9 +1,11 @@
 PYTHON ?= python3
 PORT ?= 9092
 BIN := $(CURDIR)/.venv/bin
+LOWEST := $(CURDIR)/build/lowest
+TESTS ?= --numprocesses 2 --dist loadfile
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test lint faults kafka
+.PHONY: demo test lint faults lowest kafka
 
 demo: .venv/installed
 	$(BIN)/streamfilter demo
@@ -20,6 +22,13 @@ lint: .venv/dev-installed
 
 faults: .venv/dev-installed
 	FAULTS=full $(BIN)/pytest tests/service/test_faults.py
+
+# The tests, with each dependency at the lowest version that pyproject.toml allows.
+lowest:
+	$(PYTHON) -m venv --clear $(LOWEST)
+	sed -nE 's/^[^"]*"([a-z0-9-]+)(\[.*\])?>=([0-9.]+).*/\1==\3/p' pyproject.toml > $(LOWEST)/pins.txt
+	$(LOWEST)/bin/pip install --quiet --disable-pip-version-check -c $(LOWEST)/pins.txt -e '.[fast,dev]'
+	PATH=$(LOWEST)/bin:$$PATH $(LOWEST)/bin/pytest $(TESTS)
 
 kafka: .venv/installed
 	@exec $(BIN)/python -m tests.broker $(PORT)
