@@ -17,7 +17,7 @@ from streamfilter.service.kafka import topics
 from streamfilter.service.kafka.transport import USUAL_LIMIT, Bookmark
 from streamfilter.service.recovery import cleaning_settings
 from streamfilter.service.state import Checkpoint, StateLog
-from tests.service.rig import records
+from tests.service.rig import CLIENTS, records
 from tests.support import wait_for
 
 HERE = Path(__file__).parent
@@ -139,7 +139,7 @@ def latency(make_rig, options):
     """From input to committed output, at 1,000 records a second for 40 s, refits included."""
     yield "client", "median", "p99", "worst", "refits"
     messages = plant(40_000)
-    for client in ("confluent-kafka", "kafka-python"):
+    for client in CLIENTS:
         rig = make_rig(kafka={"client": client})
         replica, waits = rig.start().await_ready(), []
         feeder = threading.Thread(target=_trickle, args=(rig, messages))
@@ -162,17 +162,29 @@ def _trickle(rig, messages):
 
 
 def takeover(make_rig, options):
-    """From the assignment of a partition with 100 streams to being ready."""
-    yield "records in each stream", "the last owner", "takeover"
-    messages, rig, sent = plant(5000, 100), make_rig(), 0
-    replica = rig.start()
-    for rows in (1000, 2000, 3000, 3500, 4000, 4500, 5000):
-        send(rig, messages[sent : (sent := 100 * rows)])
-        rig.drain()
-        replica.stop() if rows == 5000 else replica.kill()
-        replica = rig.start().await_ready()
-        seconds = replica.metric("takeover_seconds")
-        yield f"{rows:,}", "stopped" if rows == 5000 else "killed", f"{seconds:.1f} s"
+    """A standby's takeover of 100 streams: from the group's assignment until it cleans again.
+
+    The owner is killed amid a backlog, so that its journal may have any length.
+    """
+    yield "client", "records in each stream", "the last owner", "takeover"
+    messages = plant(8000, 100)
+    for client in CLIENTS:
+        rig, sent = make_rig(kafka={"client": client}), 0
+        running = [rig.start()]
+        for rows in (300, 600, 1000, 1500, 2000, 3000, 4000, 5000, 6500, 8000):
+            running.append(rig.start().await_ready())
+            wait_for(lambda r=running: sorted(each.metric("partitions") for each in r) == [0, 1])
+            standby, owner = sorted(running, key=lambda each: each.metric("partitions"))
+            before = len(standby.await_ready().said("took over"))
+            send(rig, messages[sent : (sent := 100 * rows)])
+            wait_for(lambda r=rig, goal=0.9 * sent: r.committed() >= goal, 1800)
+            owner.stop() if rows == 8000 else owner.kill()
+            line = wait_for(lambda r=standby, n=before: r.said("took over")[n:])[0]
+            fate = "stopped" if rows == 8000 else "killed"
+            yield client, f"{rows:,}", fate, f"{line['seconds']:.1f} s"
+            rig.drain()
+            running = [standby]
+        standby.kill()
 
 
 def replicas(make_rig, options):

@@ -20,6 +20,42 @@ tests:
               summary: "No replica of streamfilter answers."
               runbook: docs/runbook.md#streamfilterdown
 
+  - name: pods that leave service discovery are down, beside another service and days later
+    interval: 1m
+    input_series:
+      - series: 'up{job="streamfilter", instance="1"}'
+        values: 1x9 stale
+      - series: 'up{job="streamfilter-b", instance="1"}'
+        values: 1x20 stale
+    alert_rule_test:
+      - {eval_time: 9m, alertname: StreamfilterDown}
+      - &gone
+        eval_time: 13m
+        alertname: StreamfilterDown
+        exp_alerts:
+          - exp_labels: {severity: critical, job: streamfilter}
+            exp_annotations:
+              summary: "No replica of streamfilter answers."
+              runbook: docs/runbook.md#streamfilterdown
+      - {<<: *gone, eval_time: 25h}
+
+  - name: skipped input fires, even if it was counted before the first scrape
+    interval: 1m
+    input_series:
+      - series: 'streamfilter_skipped_offsets_total{job="a"}'
+        values: 5x99 9x20
+    alert_rule_test:
+      - &skipped
+        eval_time: 2m
+        alertname: StreamfilterInputSkipped
+        exp_alerts:
+          - exp_labels: {severity: critical, job: a}
+            exp_annotations:
+              summary: "Retention deleted input before a had read it."
+              runbook: docs/runbook.md#streamfilterinputskipped
+      - {eval_time: 90m, alertname: StreamfilterInputSkipped}
+      - {<<: *skipped, eval_time: 102m}
+
   - name: a short rebalance passes, a lost broker does not
     interval: 1m
     input_series:
@@ -161,6 +197,6 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: a, reason: too_large}
             exp_annotations:
-              summary: "a cannot read some messages: too_large."
+              summary: "a cannot read or write some messages: too_large."
               runbook: docs/runbook.md#streamfilterdeadletters
       - {eval_time: 30m, alertname: StreamfilterDeadLetters}

@@ -2,8 +2,12 @@
 groups:
   - name: streamfilter
     rules:
+      # Pods that leave service discovery leave no `up` series, so it also looks a day back.
       - alert: StreamfilterDown
-        expr: max by (job) (up{job=~".*streamfilter.*"}) == 0
+        expr: |
+          max by (job) (present_over_time(up{job=~".*streamfilter.*"}[1d]))
+          unless max by (job) (up{job=~".*streamfilter.*"}) == 1
+          or label_replace(absent_over_time(up{job=~".*streamfilter.*"}[1d]), "job", "streamfilter", "", "")
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -80,9 +84,25 @@ groups:
           summary: Stream {{ $labels.stream }} has accepted none of its refits in 6 hours.
           runbook: docs/runbook.md#streamfilterrefitsrejected
 
+      # These two also fire on a count from before a replica's first scrape, which shows no increase.
+      - alert: StreamfilterInputSkipped
+        expr: |
+          sum by (job) (increase(streamfilter_skipped_offsets_total[1h])) > 0
+          or sum by (job) (
+            streamfilter_skipped_offsets_total unless streamfilter_skipped_offsets_total offset 1h
+          ) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Retention deleted input before {{ $labels.job }} had read it.
+          runbook: docs/runbook.md#streamfilterinputskipped
+
       - alert: StreamfilterDeadLetters
-        expr: sum by (job, reason) (increase(streamfilter_dead_letters_total[15m])) > 0
+        expr: |
+          sum by (job, reason) (increase(streamfilter_dead_letters_total[15m])) > 0
+          or sum by (job, reason) (
+            streamfilter_dead_letters_total unless streamfilter_dead_letters_total offset 15m
+          ) > 0
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.job }} cannot read some messages: {{ $labels.reason }}."
+          summary: "{{ $labels.job }} cannot read or write some messages: {{ $labels.reason }}."
           runbook: docs/runbook.md#streamfilterdeadletters

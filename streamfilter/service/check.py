@@ -13,13 +13,13 @@ from streamfilter.service.kafka.transport import Cluster, Message, Place, Refuse
 def check(settings: Settings, cluster: Cluster, count: int) -> Explanation:
     """The state of each topic, and how the input's latest `count` messages are understood."""
     kafka = kafka_settings(settings)
-    partitions = topics.input_partitions(cluster, kafka)
+    partitions = topics.describe_input(cluster, kafka).partitions
     lines = [
         f"Connected to {kafka.servers} ({kafka.security.protocol}) with {client_name(kafka)}.",
         f"  input: {kafka.input}, partitions: {partitions}",
     ]
     problems = []
-    for need in topics.needs(cluster, kafka, MessagePipeline(settings).joins_tags):
+    for need in topics.needs(kafka, partitions, {}, MessagePipeline(settings).joins_tags):
         try:
             found = cluster.partitions(need.name)
             fate = f"partitions: {found}" if found else "to be created by `run`"

@@ -2,15 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
 
 from streamfilter.service.kafka.topics import Topic
-from streamfilter.service.kafka.transport import Headers, Message, Place, cut
+from streamfilter.service.kafka.transport import Batch, Causes, Headers, Message, Place, cut
 
 ORIGIN = "streamfilter.origin"
-UNWRITABLE = "too_large_to_write"
+TOO_LARGE, REJECTED, BAD_HEADER = REASONS = "too_large_to_write", "rejected", "bad_header"
+UNREADABLE = BAD_HEADER, "The name of a header is not UTF-8."
 FRAME = 128  # bytes that Kafka adds to a message that travels alone, at the most
 
 
@@ -42,14 +44,25 @@ def as_first_sent(message: Message, partition: int, offset: int) -> tuple[Messag
     """Undo `forwarded`. A message that something else put there keeps the place given."""
     key, value, _, headers = message
     if headers and headers[-1][0] == ORIGIN:
-        partition, offset, stamp = map(int, (headers[-1][1] or b"").split())
-        message = key, value, stamp or None, headers[:-1] or None
+        with suppress(ValueError):
+            partition, offset, stamp = map(int, (headers[-1][1] or b"").split())
+            message = key, value, stamp or None, headers[:-1] or None
     return message, partition, offset
 
 
-def too_large_for(topic: Topic) -> tuple[str, str]:
-    """A dead letter's reason and detail."""
-    return UNWRITABLE, f"{topic.name} takes {topic.limit} bytes. Raise its max.message.bytes."
+def objection(topic: Topic, message: Message, now: int, rejected: Causes) -> tuple[str, str] | None:
+    """Why the topic would not take the message, as a dead letter's reason and detail."""
+    key, value, stamp, _ = message
+    if size(message) > topic.limit:
+        return TOO_LARGE, f"{topic.name} takes {topic.limit} bytes. Raise its max.message.bytes."
+    if key is None and topic.compacted:
+        return REJECTED, f"{topic.name} is compacted, so it takes no message without a key."
+    if stamp and not topic.stamps.start <= stamp - now <= topic.stamps.stop:
+        side = "after" if stamp > now else "before"
+        return REJECTED, f"The time stamp is past {topic.name}'s message.timestamp.{side}.max.ms."
+    if rejected and (cause := rejected.get((topic.name, key, value, stamp))):
+        return REJECTED, f"{topic.name} refused it: {cause}"
+    return None
 
 
 def _dead_letter(
@@ -89,5 +102,13 @@ class Mail:
     def set_aside(self, message: Message, origin: Origin, reason: str, detail: str) -> None:
         topic = self._dead_letters
         letter = _dead_letter(message, self._input, origin, reason, detail, topic.limit)
-        self.messages[topic.at(origin.partition)] += letter
+        place = f"{self._input}/{origin.partition}/{origin.offset}".encode()
+        for key, value, _, headers in letter:  # a compacted topic needs a key
+            self.messages[topic.at(origin.partition)].append(
+                (place if key is None and topic.compacted else key, value, None, headers)
+            )
         self.dead[reason] += 1
+
+    def set_aside_unreadable(self, batch: Batch, partition: int) -> None:
+        for offset, message in batch.unreadable:
+            self.set_aside(message, Origin(partition, offset), *UNREADABLE)

@@ -12,20 +12,28 @@ import numpy as np
 from streamfilter.config.settings import Settings
 from streamfilter.files.model_file import load_model
 from streamfilter.pipeline.messages import REASONS, MessagePipeline
+from streamfilter.service import letters
 from streamfilter.service.kafka import client_name, kafka_settings, topics
-from streamfilter.service.kafka.transport import Cluster, Reader, Refused, Unavailable
-from streamfilter.service.letters import UNWRITABLE
+from streamfilter.service.kafka.transport import (
+    Cluster,
+    Description,
+    OutOfRange,
+    Reader,
+    Refused,
+    Rejected,
+    Unavailable,
+)
 from streamfilter.service.logs import REPEAT
 from streamfilter.service.membership import Membership
 from streamfilter.service.metrics import Metrics
 from streamfilter.service.partition import Partition
+from streamfilter.service.router import NUMBER as ROUTER
 from streamfilter.service.router import Router
 from streamfilter.service.task import Context, Task
 
 log = logging.getLogger(__name__)
-ROUTER = -1  # its number among the tasks; the owner of partition 0 runs it
 BATCH, EACH = 10_000, 50  # messages that repay a batch's fixed cost: in all, and for each stream
-SURVEY = 5.0  # seconds between checks that the cluster answers and the input has not grown
+SURVEY = 5.0  # seconds between checks that the cluster answers and the topics are the same
 RETRY = 1.5  # seconds after a failure: enough for a heartbeat to tell that a partition has moved
 HELD_UP = 10.0  # seconds without a turn, after which the replica is not ready
 STALL = 600.0  # seconds without a turn, after which the process counts as hung
@@ -45,10 +53,12 @@ class Service:
         self._settings, self._kafka, self._cluster = settings, kafka_settings(settings), cluster
         self._model = load_model(settings.model) if settings.model else None
         self._joins_tags = MessagePipeline(settings, self._model).joins_tags
-        self.metrics = Metrics(settings.metrics, client_name(self._kafka), [*REASONS, UNWRITABLE])
+        reasons = [*REASONS, *letters.REASONS]
+        self.metrics = Metrics(settings.metrics, client_name(self._kafka), reasons)
         self.metrics.ready.set_function(lambda: not self.why_not_ready())
         self._context: Context | None = None
-        self._partitions = 0  # of the input
+        self._described: dict[str, Description] = {}  # the topics, when they were last prepared
+        self._failed: dict[int, Partition] = {}  # kept in case their stored state is gone
         self._tasks: dict[int, Task] = {}
         self._reader: Reader | None = None
         self._followed: list[Task] = []  # the tasks for which the reader was opened
@@ -110,7 +120,16 @@ class Service:
             return
         reader = self._reader or self._open_reader()
         enough = max(BATCH, EACH * sum(task.streams for task in self._followed))
-        batches = reader.read(min(enough, self._kafka.batch), self._kafka.linger)
+        try:
+            batches = reader.read(min(enough, self._kafka.batch), self._kafka.linger)
+        except OutOfRange:  # a takeover finds out why, and where to go on
+            self._suspend(list(self._tasks))
+            self._survey_at = 0
+            return
+        if batches:  # they count only if their topic is still the same
+            self._survey_at = 0
+            if self._survey() is not context:
+                return
         started = time.monotonic()
         if self._commit_after(methodcaller("step", batches, reader), self._tasks):
             self.metrics.batch_seconds.observe(time.monotonic() - started)
@@ -120,27 +139,36 @@ class Service:
         """Now and then, see that the cluster answers and that each partition has its topics."""
         if self._context and time.monotonic() < self._survey_at:
             return self._context
-        cluster, kafka = self._cluster, self._kafka
         try:
-            if (partitions := topics.input_partitions(cluster, kafka)) != self._partitions:
-                found = topics.prepare(cluster, kafka, self._joins_tags)
-                self._drop(list(self._tasks))
-                membership = self._context.membership if self._context else Membership(cluster)
-                self._context = Context(
-                    self._settings, kafka, self._model, cluster, found, membership, self.metrics
-                )
-                self._partitions, self._assigned = partitions, time.monotonic()
+            names = [topic.name for topic in self._context.topics.values()] if self._context else []
+            described = self._cluster.describe(names) if names else {}
+            if names and self._kafka.input not in described:
+                topics.describe_input(self._cluster, self._kafka)
         except Refused as refusal:
-            if not self._context:
-                raise
             raise Unavailable(str(refusal)) from None  # a broker that starts up knows no topics
+        if not self._context or described != self._described:
+            self._prepare()
+            self._described = described
         self._survey_at = time.monotonic() + SURVEY
         assert self._context
         return self._context
 
+    def _prepare(self) -> bool:
+        """Set up the topics. If any has changed, start the tasks again and return True."""
+        old, found = self._context, topics.prepare(self._cluster, self._kafka, self._joins_tags)
+        if old and found == old.topics:
+            return False
+        self._suspend(list(self._tasks))
+        membership = old.membership if old else Membership(self._cluster)
+        shared = (self._settings, self._kafka, self._model, self._cluster)
+        self._context = Context(*shared, found, membership, self.metrics, {})
+        self._assigned = time.monotonic()
+        return True
+
     def _rebalance(self, context: Context, owned: set[int]) -> None:
-        wanted = {number for number in owned if number < self._partitions}
+        wanted = {number for number in owned if number < context.topics["input"].partitions}
         wanted |= {ROUTER} if "repartition" in context.topics and 0 in owned else set()
+        self._failed = {n: task for n, task in self._failed.items() if n in wanted}
         if lost := sorted(self._tasks.keys() - wanted):
             log.info("gave up partitions", extra={"partitions": lost})
             self._drop(lost)
@@ -156,7 +184,9 @@ class Service:
         self._trouble, started = "restoring state", time.monotonic()
         for n in numbers:
             self._tasks[n] = (
-                Router(context, self._partitions) if n == ROUTER else Partition(context, n)
+                Router(context, context.topics["input"].partitions)
+                if n == ROUTER
+                else Partition(context, n, self._failed.pop(n, None))
             )
         self._commit_after(methodcaller("restore"), self._together("fetch", numbers))
         if taken := sorted(self._tasks.keys() & set(numbers) - {ROUTER}):
@@ -172,22 +202,51 @@ class Service:
                     due.append(number)
             except Unavailable as error:
                 self._fail(number, error)
-        return bool(self._together("commit", due))
+        committed = self._together("commit", due)
+        for number in committed:
+            assert self._context
+            self._context.rejected.pop(number, None)
+        return bool(committed)
 
     def _together(self, method: str, numbers: list[int]) -> list[int]:
         """Call it on these tasks side by side. Drops those that fail, and returns the rest."""
         calls = [self._pool.submit(getattr(self._tasks[number], method)) for number in numbers]
-        for number, error in zip(numbers, [call.exception() for call in calls], strict=True):
+        errors = dict(zip(numbers, [call.exception() for call in calls], strict=True))
+        for number, error in errors.items():
             if isinstance(error, Unavailable):
                 self._fail(number, error)
             elif error:
                 raise error
+        if rejections := {n: e for n, e in errors.items() if isinstance(e, Rejected)}:
+            self._avoid(rejections)
         return [number for number in numbers if number in self._tasks]
 
+    def _avoid(self, rejections: dict[int, Rejected]) -> None:
+        """Learn a topic's new settings, or else which messages to set aside at the next try."""
+        if self._prepare() or not (context := self._context):
+            return
+        onward = (self._kafka.output, self._kafka.topic("repartition"))
+        for number, rejection in rejections.items():
+            new = {m: why for m, why in rejection.causes.items() if m[0] in onward}
+            if number in context.rejected and new.keys() <= context.rejected[number].keys():
+                raise Refused(
+                    f"Kafka refused a write ({rejection}). Check the settings of the service's "
+                    "topics, and that it has the right DescribeConfigs to see them."
+                )
+            context.rejected.setdefault(number, {}).update(new)
+
     def _fail(self, number: int, error: Unavailable) -> None:
-        self._drop([number])
-        self._retry_at = time.monotonic() + RETRY
-        self._report(error)
+        self._suspend([number])
+        self._survey_at = 0
+        if not isinstance(error, Rejected):
+            self._retry_at = time.monotonic() + RETRY
+            self._report(error)
+
+    def _suspend(self, numbers: list[int]) -> None:
+        for number in numbers:
+            if isinstance(task := self._tasks[number], Partition):
+                self._failed[number] = task.latest
+        self._drop(numbers)
 
     def _report(self, error: Unavailable) -> None:
         self._trouble = "waiting for Kafka"

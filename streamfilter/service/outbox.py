@@ -1,8 +1,8 @@
 """Writes that take effect together."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
-from streamfilter.service.kafka.transport import Bookmark, Message, Place, Unavailable
+from streamfilter.service.kafka.transport import Bookmark, Message, Place, Rejected, Unavailable
 from streamfilter.service.task import Context
 
 IN_FLIGHT = 16 << 20  # bytes of state that may await acknowledgement
@@ -18,7 +18,8 @@ class Outbox:
     def __init__(self, context: Context, name: str) -> None:
         self._settings, self._membership = context.kafka, context.membership
         identity = f"{context.kafka.group_id}.{name}" if context.kafka.exactly_once else None
-        limit = min(topic.limit for topic in context.topics.values())
+        self._notes = {t.name: f"{context.kafka.guarantee} {t.id}" for t in context.topics.values()}
+        limit = min(topic.limit for role, topic in context.topics.items() if role != "input")
         try:
             self._writer = context.cluster.writer(identity, limit)
         except Unavailable as error:
@@ -29,6 +30,7 @@ class Outbox:
         output: Mapping[Place, list[Message]],
         offsets: Mapping[Place, int],
         state: Iterable[tuple[Place, Message]] = (),
+        singly: bool = False,
     ) -> int:
         """Write all three, and return the state's size in bytes.
 
@@ -36,11 +38,11 @@ class Outbox:
         starts, so it comes last, and only once the group has shown that we are still the owner.
         """
         writer, transacts = self._writer, self._settings.exactly_once
-        bookmarks = {place: Bookmark(at, self._settings.guarantee) for place, at in offsets.items()}
+        bookmarks = {place: Bookmark(at, self._notes[place.topic]) for place, at in offsets.items()}
         if transacts:
             writer.begin()
         for place, messages in output.items():
-            writer.send(place, messages)
+            (self._send_singly if singly else writer.send)(place, messages)
         if not transacts:
             writer.flush()
             self._membership.commit(bookmarks)
@@ -56,6 +58,15 @@ class Outbox:
         else:
             writer.flush()
         return written
+
+    def _send_singly(self, place: Place, messages: Sequence[Message]) -> None:
+        """A broker rejects a whole batch, so only this finds the message that it objects to."""
+        for message in messages:
+            try:
+                self._writer.send(place, [message])
+                self._writer.flush()
+            except Rejected as error:
+                raise Rejected(str(error), {(place.topic, *message[:3]): str(error)}) from None
 
     def close(self) -> None:
         self._writer.close()

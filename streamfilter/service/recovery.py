@@ -1,5 +1,6 @@
 """From the messages in the state topic back to a running pipeline."""
 
+import time
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -10,9 +11,10 @@ from streamfilter.config.settings import Settings
 from streamfilter.config.settings.service import MetricsSettings
 from streamfilter.pipeline.messages import Cleaned, MessagePipeline
 from streamfilter.service.kafka.transport import Headers, Place, Reader, read_to_end
-from streamfilter.service.state import CHECKPOINT, Checkpoint, Entry, StateLog
+from streamfilter.service.state import CHECKPOINT, Checkpoint, Entry, StateLog, is_whole
 
 Ticket = tuple[int | None, Headers | None, int]  # an output's stamp, headers and partition
+FIRST_READ = 128  # offsets of the state topic
 REPLAY = 20_000  # messages in one call of the pipeline
 
 
@@ -24,14 +26,19 @@ class Recovered(NamedTuple):
 
 
 def read_state(reader: Reader, place: Place) -> dict[bytes, bytes]:
-    """The last value of each key, as compaction would leave it."""
-    stored: dict[bytes, bytes] = {}
-    for key, value, _, _ in read_to_end(reader, place):
-        if value is None:
-            stored.pop(key or b"", None)
-        else:
-            stored[key or b""] = value
-    return stored
+    """The last value of each key that counts.
+
+    It reads back from the end, so that the time does not depend on when compaction last ran.
+    """
+    span, step = reader.span(place), FIRST_READ
+    latest: dict[bytes, bytes | None] = {}
+    start, stop = span.stop - step, None
+    while True:
+        latest = {m[0] or b"": m[1] for m in read_to_end(reader, place, start, stop)} | latest
+        stored = {key: value for key, value in latest.items() if value is not None}
+        if start <= span.start or is_whole(stored):
+            return stored
+        start, stop, step = start - step, start, 2 * step
 
 
 def cleaning_settings(settings: Settings) -> bytes:
@@ -65,15 +72,18 @@ def recover(
         return Recovered(new_pipeline(settings, model), settings, None, 0)
     checkpoint, snapshots = log.open_checkpoint(stored)
     entries = list(log.open_journal(stored))
-    if checkpoint.settings != cleaning_settings(settings):
-        try:
-            settings = msgspec.msgpack.decode(checkpoint.settings, type=Settings)
-        except msgspec.MsgspecError as error:
-            raise UserError(f"it has settings that this release lacks ({error})") from None
+    try:
+        earlier = msgspec.msgpack.decode(checkpoint.settings, type=Settings)
+    except msgspec.MsgspecError as error:
+        raise UserError(f"it has settings that this release lacks ({error})") from None
+    if cleaning_settings(earlier) != cleaning_settings(settings):
+        settings = earlier
     pipeline = new_pipeline(settings, model)
     pipeline.restore(snapshots)
+    started = time.monotonic()
     for entry in _joined(entries):
         process(pipeline, entry)
+    log.work = time.monotonic() - started
     offset = entries[-1].offset if entries else checkpoint.offset
     return Recovered(pipeline, settings, checkpoint, offset)
 

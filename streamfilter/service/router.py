@@ -8,14 +8,15 @@ from contextlib import ExitStack, closing
 import numpy as np
 
 from streamfilter.pipeline.messages import MessagePipeline
-from streamfilter.service import letters
+from streamfilter.service import letters, offsets
 from streamfilter.service.kafka.transport import Batch, Message, Place, Reader
-from streamfilter.service.merge import Merge
+from streamfilter.service.merge import WAIT, Merge
 from streamfilter.service.outbox import Outbox
 from streamfilter.service.task import Context
 
+NUMBER = -1  # among the tasks; the owner of partition 0 runs it
 FULL = 20_000  # messages of one partition that may wait for the others
-Routed = tuple[Place, int, str, Message]  # where it came from, its offset, and its stream
+Routed = tuple[Place, int, str | None, Message]  # its origin, offset and stream, if readable
 
 
 class Router:
@@ -28,53 +29,84 @@ class Router:
         self._route = MessagePipeline(context.settings).route
         self.positions = {Place(context.kafka.input, p): 0 for p in range(partitions)}
         self._merge: Merge[Place, Routed] = Merge(self.positions, time.monotonic())
-        self._released: list[Routed] = []
+        self._committed: dict[Place, int] = {}
+        self._committed_at, self._skipped = 0.0, 0
+        self._mail = self._new_mail()
         self._held = ExitStack()
 
     def fetch(self) -> None:
         self._outbox = self._held.enter_context(closing(Outbox(self._context, "router")))
         with closing(self._context.cluster.reader()) as reader:
             for place in self.positions:
-                bookmark = reader.bookmark(place)
-                self.positions[place] = bookmark.offset if bookmark else reader.span(place).start
+                found = offsets.committed(reader, self._context.topics["input"], place.partition)
+                start = offsets.start(place, reader.span(place), found.offset if found else None)
+                self.positions[place] = start.offset
+                self._skipped += start.skipped
+        self._committed = {} if self._skipped else dict(self.positions)
+
+    def _new_mail(self) -> letters.Mail:
+        return letters.Mail(self._context.kafka.input, self._context.topics["dead_letter"])
 
     def restore(self) -> bool:
-        return False
+        return self._skipped > 0
 
     def step(self, batches: Mapping[Place, Batch], reader: Reader) -> bool:
         now = time.monotonic()
-        for place in self.positions.keys() & batches.keys():
-            messages, offsets = batches[place]
-            streams, times = zip(*[self._route(m[0], m[1]) for m in messages], strict=True)
-            routed = zip([place] * len(offsets), offsets, streams, messages, strict=True)
-            self._merge.add(place, routed, np.array(times, float), now)
-            self.positions[place] = offsets[-1] + 1
-        self._released = self._merge.release([p for p in self.positions if reader.lag(p) != 0], now)
+        for place in self.positions:
+            if batch := batches.get(place):
+                self._receive(place, batch, now)
+            else:  # or a transaction's marker would count as unread
+                self.positions[place] = max(self.positions[place], reader.position(place))
+        released = self._merge.release([p for p in self.positions if reader.lag(p) != 0], now)
+        self._post(released)
         full = {place for place in self.positions if len(self._merge.waiting(place)) > FULL}
         reader.pause(full, True)
         reader.pause(self.positions.keys() - full, False)
-        return bool(self._released)
+        idle = now > self._committed_at + WAIT
+        return bool(released) or (idle and self._offsets() != self._committed)
+
+    def _receive(self, place: Place, batch: Batch, now: float) -> None:
+        """Unreadable messages wait in their turn, so that one offset says what is done."""
+        routed: list[tuple[Routed, float | None]] = []
+        for message, offset in zip(batch.messages, batch.offsets, strict=True):
+            stream, event_time = self._route(message[0], message[1])
+            routed.append(((place, offset, stream, message), event_time))
+        if batch.unreadable:
+            routed += [((place, at, None, message), None) for at, message in batch.unreadable]
+            routed.sort(key=lambda each: each[0][1])
+        items, times = zip(*routed, strict=True)
+        self._merge.add(place, items, np.array(times, float), now)
+        self.positions[place] = batch.end
+
+    def _post(self, released: list[Routed]) -> None:
+        meeting, places = self._context.topics["repartition"], {}
+        rejected = self._context.rejected.get(NUMBER, {})
+        for source, offset, stream, message in released:
+            onward = letters.forwarded(message, source.partition, offset)
+            unfit = letters.UNREADABLE if stream is None else None
+            if objection := unfit or letters.objection(meeting, onward, 0, rejected):
+                self._mail.set_aside(message, letters.Origin(source.partition, offset), *objection)
+                continue
+            if stream not in places:
+                name = str(stream).encode(errors="backslashreplace")
+                places[stream] = meeting.at(zlib.crc32(name))
+            self._mail.messages[places[stream]].append(onward)
+
+    def _offsets(self) -> dict[Place, int]:
+        """Of each partition's first message that is not yet passed on."""
+        waiting = {place: self._merge.waiting(place) for place in self.positions}
+        return {p: waiting[p][0][1] if waiting[p] else at for p, at in self.positions.items()}
 
     def finish(self) -> bool:
         return False
 
     def commit(self) -> None:
-        context = self._context
-        meeting = context.topics["repartition"]
-        mail = letters.Mail(context.kafka.input, context.topics["dead_letter"])
-        offsets, places = {}, {}
-        for source, offset, stream, message in self._released:
-            offsets[source] = offset + 1
-            onward = letters.forwarded(message, source.partition, offset)
-            if stream not in places:
-                places[stream] = meeting.at(zlib.crc32(stream.encode(errors="backslashreplace")))
-            if letters.size(onward) <= meeting.limit:
-                mail.messages[places[stream]].append(onward)
-            else:
-                origin = letters.Origin(source.partition, offset)
-                mail.set_aside(message, origin, *letters.too_large_for(meeting))
-        self._outbox.commit(mail.messages, offsets)
-        context.metrics.count_dead(mail.dead)
+        reached, singly = self._offsets(), NUMBER in self._context.rejected
+        self._outbox.commit(self._mail.messages, reached, singly=singly)
+        self._context.metrics.count_dead(self._mail.dead)
+        self._context.metrics.skipped.inc(self._skipped)
+        self._committed, self._committed_at = reached, time.monotonic()
+        self._mail, self._skipped = self._new_mail(), 0
 
     def close(self) -> None:
         self._held.close()

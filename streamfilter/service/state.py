@@ -29,6 +29,7 @@ KIND, VERSION = "state", 1
 CHECKPOINT = b"checkpoint"
 LINK = struct.Struct("<I?")  # the checksum so far; whether this piece ends an entry
 SHORTEST_JOURNAL = 4 << 20  # bytes of input between checkpoints, at the least
+REPLAY_SECONDS = 1.5  # the most work in a journal, for each 100 streams
 BUDGET = 1.7  # bytes of state written for each byte of input
 
 
@@ -50,6 +51,7 @@ class Checkpoint(msgspec.Struct):
     settings: bytes  # those under which the journal replays; never the connection's
     index: Part | None = None  # the list of the snapshots' parts, which may outgrow a message
     serial: int = 0  # tells a checkpoint from the last, where all else is the same
+    topic_ids: dict[str, str] = {}  # by name, of the topics that it has read
 
 
 class Entry(msgspec.Struct, array_like=True):
@@ -97,6 +99,16 @@ class Snapshots(Mapping[str, bytes]):
         return len(self._parts)
 
 
+def is_whole(stored: Mapping[bytes, bytes]) -> bool:
+    """Whether these keys, from the end of the topic, have a checkpoint and all its parts."""
+    try:
+        index = _unpack(stored.get(CHECKPOINT, b""), Checkpoint).index
+        parts = _open(stored, index, dict[str, Part]).values()
+    except UserError:
+        return False
+    return all(key in stored for part in parts for key in part.keys)
+
+
 def _journal_key(n: int) -> bytes:
     return b"journal/%d" % n
 
@@ -116,6 +128,7 @@ class StateLog:
     def _start_journal(self, checkpoint: bytes) -> None:
         self._link, self.journalled = zlib.crc32(checkpoint), 0
         self._input_bytes = self._journal_bytes = 0
+        self.work = 0.0  # the seconds that a replay of the journal would take
 
     def open_checkpoint(self, stored: Mapping[bytes, bytes]) -> tuple[Checkpoint, Snapshots]:
         checkpoint = _unpack(stored[CHECKPOINT], Checkpoint)
@@ -144,7 +157,9 @@ class StateLog:
 
     @property
     def checkpoint_due(self) -> bool:
-        """Whether the input since the last checkpoint has paid for another like it."""
+        """Whether the journal is slow to replay, or its input has paid for another checkpoint."""
+        if self.work > REPLAY_SECONDS * max(len(self._parts) / 100, 1):
+            return True
         saved = BUDGET * self._input_bytes - self._journal_bytes
         return self._input_bytes >= SHORTEST_JOURNAL and saved >= self._cost
 

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from streamfilter.base.errors import UserError
 from streamfilter.pipeline.messages import Cleaned, MessagePipeline
-from streamfilter.service import recovery
+from streamfilter.service import offsets, recovery
+from streamfilter.service.kafka.topics import Topic
 from streamfilter.service.kafka.transport import Place, Unavailable, read_to_end
-from streamfilter.service.state import Checkpoint, StateLog
+from streamfilter.service.state import CHECKPOINT, Checkpoint, StateLog
 from streamfilter.service.task import Context
 
 log = logging.getLogger(__name__)
@@ -21,6 +22,12 @@ class Resumed(NamedTuple):
     moved: bool  # a checkpoint must record where, and under what settings, the journal starts
     reconfigured: bool
     leftover: Cleaned | None  # rows that were half built under other settings
+    skipped: int  # offsets that were deleted unread
+
+
+def topic_ids(context: Context) -> dict[str, str]:
+    roles = context.topics.keys() & {"input", "repartition", "control"}
+    return {context.topics[role].name: context.topics[role].id for role in sorted(roles)}
 
 
 class Takeover:
@@ -28,12 +35,17 @@ class Takeover:
 
     def __init__(self, context: Context, source: Place, control: Place) -> None:
         self._context, self._source, self._control = context, source, control
+        self._topic = context.topics.get("repartition", context.topics["input"])
         self._place = context.topics["state"].at(source.partition)
         with closing(context.cluster.reader()) as reader:
-            self._bookmark = reader.bookmark(source)
+            self._bookmark = offsets.committed(reader, self._topic, source.partition)
             self._inputs, self._orders = reader.span(source), reader.span(control)
             self._written = reader.span(self._place)
             self._stored = recovery.read_state(reader, self._place)
+
+    def lost_state_at(self) -> int | None:
+        """The group's offset, if the state that went with it is gone."""
+        return self._bookmark.offset if self._bookmark and CHECKPOINT not in self._stored else None
 
     def resume(self) -> Resumed:
         context, source = self._context, self._source
@@ -42,7 +54,7 @@ class Takeover:
             pipeline, old, checkpoint, reached = recovery.recover(
                 state, self._stored, context.settings, context.model
             )
-            offset = self._start(checkpoint, reached)
+            offset, skipped = offsets.start(source, self._inputs, self._start(checkpoint, reached))
         except UserError as error:
             with closing(context.cluster.reader()) as reader:
                 if reader.span(self._place).stop != self._written.stop:
@@ -58,39 +70,44 @@ class Takeover:
             pipeline = recovery.new_pipeline(context.settings, context.model)
             pipeline.restore(snapshots)
         pipeline.streams.reset_counts()
-        control = (
-            min(checkpoint.control_offset, self._orders.stop) if checkpoint else self._orders.stop
-        )
-        positions = {source: offset, self._control: max(control, self._orders.start)}
+        control = checkpoint.control_offset if checkpoint else self._orders.stop
+        if checkpoint and self._recreated(checkpoint, context.topics["control"]):
+            control = 0
+        control = min(max(control, self._orders.start), self._orders.stop)
         moved = reconfigured or not self._continues(checkpoint) or offset != reached
-        return Resumed(state, pipeline, positions, moved, reconfigured, leftover)
+        moved |= checkpoint is None or checkpoint.topic_ids != topic_ids(context)
+        positions = {source: offset, self._control: control}
+        return Resumed(state, pipeline, positions, moved, reconfigured, leftover, skipped)
+
+    def _recreated(self, checkpoint: Checkpoint, topic: Topic) -> bool:
+        return offsets.recreated(checkpoint.topic_ids.get(topic.name, ""), topic)
 
     def _continues(self, checkpoint: Checkpoint | None) -> bool:
         ours = (self._context.kafka.group_id, self._source.topic)
         return checkpoint is not None and (checkpoint.group, checkpoint.source) == ours
 
-    def _start(self, checkpoint: Checkpoint | None, reached: int) -> int:
+    def _start(self, checkpoint: Checkpoint | None, reached: int) -> int | None:
         """The state's own offset, unless the group is new or somebody has set its offsets."""
-        bookmark, facts = self._bookmark, {"partition": self._source.partition}
+        bookmark = self._bookmark
+        facts: dict[str, object] = {"partition": self._source.partition}
         if checkpoint:
             self._check_source(checkpoint, reached)
         elif bookmark and bookmark.note:
             log.warning("the state is gone, so the streams warm up again", extra=facts)
-        if self._continues(checkpoint) and (not bookmark or bookmark.note):
-            offset = reached
-            if bookmark and bookmark.note == "exactly_once" and bookmark.offset > reached:
-                raise UserError(
-                    f"it ends at offset {reached}, but the group has come to {bookmark.offset}. "
-                    "Delete the topic to learn again from there."
-                )
-        else:
-            offset = bookmark.offset if bookmark else self._inputs.start
-        if offset < self._inputs.start:
-            lost = {"first_offset": offset, "next_offset": self._inputs.start}
-            log.warning("retention deleted input before it was read", extra=facts | lost)
-        elif offset > self._inputs.stop:
-            log.warning("the input is shorter than it was: reading from its start", extra=facts)
-        return offset if self._inputs.start <= offset <= self._inputs.stop else self._inputs.start
+        for topic in {self._context.topics["input"], self._topic}:
+            if checkpoint and self._recreated(checkpoint, topic):
+                facts["topic"] = topic.name
+                log.warning("the topic was recreated: reading it from its start", extra=facts)
+                if topic == self._topic:
+                    return bookmark.offset if bookmark and not bookmark.note else 0
+        if not self._continues(checkpoint) or (bookmark and not bookmark.note):
+            return bookmark.offset if bookmark else None
+        if bookmark and bookmark.note.startswith("exactly_once") and bookmark.offset > reached:
+            raise UserError(
+                f"it ends at offset {reached}, but the group has come to {bookmark.offset}. "
+                "Delete the topic to learn again from there."
+            )
+        return reached
 
     def _check_source(self, checkpoint: Checkpoint, reached: int) -> None:
         kafka = self._context.kafka

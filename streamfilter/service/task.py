@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 from streamfilter.config.settings import Settings
 from streamfilter.config.settings.service import KafkaSettings
 from streamfilter.service.kafka.topics import Topic
-from streamfilter.service.kafka.transport import Batch, Cluster, Place, Reader
+from streamfilter.service.kafka.transport import Batch, Causes, Cluster, Place, Reader
 from streamfilter.service.membership import Membership
 from streamfilter.service.metrics import Metrics
 
@@ -19,6 +19,7 @@ class Context(NamedTuple):
     topics: Mapping[str, Topic]  # by role
     membership: Membership
     metrics: Metrics
+    rejected: dict[int, Causes]  # by task: what the brokers refused since its last commit
 
 
 class Task(Protocol):

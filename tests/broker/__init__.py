@@ -1,9 +1,10 @@
-"""A real one-node Apache Kafka on 127.0.0.1, from Maven's jars."""
+"""Real Apache Kafka on 127.0.0.1, from Maven's jars."""
 
 import fcntl
 import hashlib
 import socket
 import subprocess
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tests.support import free_port, wait_for
@@ -47,38 +48,46 @@ def classpath():
 class Broker:
     """Keeps its data in `folder`, and can be killed and started again.
 
-    `protocols` adds a listener for each name, with that security protocol.
+    `protocols` adds a listener for each name, with that security protocol. `controller` is
+    the port of a node that has others beside it.
     """
 
-    def __init__(self, folder, port=None, protocols=None, settings=None):
+    def __init__(self, folder, port=None, protocols=None, settings=None, controller=None):
         protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(protocols or {})}
         ports = {name: free_port() for name in protocols} | ({"PLAINTEXT": port} if port else {})
+        ports |= {"CONTROLLER": controller} if controller else {}
         self.addresses = {name: f"127.0.0.1:{ports[name]}" for name in protocols}
         self.address = self.addresses["PLAINTEXT"]
         self.port = ports["PLAINTEXT"]
         self.folder = Path(folder)
-        self._java = [*JAVA, "-cp", classpath()]
+        self._java = [*JAVA, "-cp", f"{classpath()}:{folder}"]
         self._file = self.folder / "server.properties"
         properties = {
             **SETTINGS,
             "log.dirs": self.folder / "data",
             "listeners": ",".join(f"{name}://{at}" for name, at in self.addresses.items()),
             "listener.security.protocol.map": ",".join(map(":".join, protocols.items())),
-            "controller.quorum.bootstrap.servers": self.addresses["CONTROLLER"],
+            "controller.quorum.voters": f"1@{self.addresses['CONTROLLER']}",
             **(settings or {}),
         }
         self._file.write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
-        storage = ["kafka.tools.StorageTool", "format", "--standalone", "-t", "streamfilter"]
+        storage = ["kafka.tools.StorageTool", "format", "-t", "streamfilter"]
         subprocess.run(
             [*self._java, *storage, "-c", self._file], check=True, stdout=subprocess.DEVNULL
         )
 
     def start(self):
-        log = self.folder / "broker.log"
-        with log.open("a") as output:
+        self.launch()
+        self.await_answer()
+
+    def launch(self):
+        with (self.folder / "broker.log").open("a") as output:
             self.process = subprocess.Popen(
                 [*self._java, "kafka.Kafka", self._file], stdout=output, stderr=output
             )
+
+    def await_answer(self):
+        log = self.folder / "broker.log"
 
         def answers():
             assert self.process.poll() is None, f"Kafka stopped:\n{log.read_text()[-2000:]}"
@@ -101,3 +110,24 @@ class Broker:
 
     def __exit__(self, *error):
         self.kill()
+
+
+@contextmanager
+def three_brokers(folder):
+    """The nodes by id. Kafka's own topics have three replicas, and others one unless asked."""
+    ports, nodes = {n: free_port() for n in (1, 2, 3)}, {}
+    shared = {
+        "controller.quorum.voters": ",".join(f"{n}@127.0.0.1:{port}" for n, port in ports.items()),
+        "offsets.topic.replication.factor": 3,
+        "transaction.state.log.replication.factor": 3,
+        "transaction.state.log.min.isr": 2,
+    }
+    with ExitStack() as running:
+        for n, port in ports.items():
+            (home := folder / f"node-{n}").mkdir()
+            nodes[n] = Broker(home, settings=shared | {"node.id": n}, controller=port)
+            nodes[n].launch()
+            running.callback(nodes[n].kill)
+        for node in nodes.values():
+            node.await_answer()
+        yield nodes

@@ -39,7 +39,11 @@ def settings(folder):
         "ssl.truststore.type": "PEM",
         "ssl.truststore.location": folder / "ca.pem",
         "listener.name.mtls.ssl.client.auth": "required",
-        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
+        # This takes any unsigned JWT that is in date, and makes a connection log in again in time.
+        "listener.name.sasl.oauthbearer.sasl.jaas.config": f"{MODULES}.oauthbearer."
+        'OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";',
+        "listener.name.sasl.oauthbearer.connections.max.reauth.ms": 3_600_000,
         "listener.name.sasl.plain.sasl.jaas.config": f"{MODULES}.plain.PlainLoginModule required "
         f'user_operator="{PASSWORD}" user_guest="{PASSWORD}";',
         "listener.name.sasl.scram-sha-256.sasl.jaas.config": scram,

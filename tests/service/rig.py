@@ -16,6 +16,7 @@ import msgspec
 import numpy as np
 import yaml
 from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka.admin import AdminClient
 from prometheus_client.parser import text_string_to_metric_families
 
 from streamfilter.config.loading import load_settings
@@ -54,6 +55,23 @@ def messages(rows, keys=1, sensors=4, seed=0):
         for k in range(keys)
     ]
     return [message for turn in zip(*streams, strict=True) for message in turn]
+
+
+def tags(rows, sensors=4):
+    """A message for each reading, in the `tags` format. Its header `n` counts the messages."""
+    readings = [(r["time"], *cell) for r in records(rows, sensors) for cell in [*r.items()][1:]]
+    bodies = [msgspec.json.encode({"tag": tag, "time": t, "value": v}) for t, tag, v in readings]
+    return [(None, body, None, [("n", b"%d" % n)]) for n, body in enumerate(bodies)]
+
+
+def numbers(output):
+    """The `n` of each message that came from `tags`. Added messages are left out."""
+    return [int(headers[0][1]) for _, value, _, headers in output if b'"added"' not in value]
+
+
+def patched(code):
+    """The command of a service that runs this code first."""
+    return [sys.executable, "-c", f"{code}\nfrom streamfilter.cli import main\nmain()"]
 
 
 def by_partition(sent, partitions):
@@ -124,7 +142,7 @@ class Replica:
 
 
 class Rig:
-    def __init__(self, address, folder, partitions=1, topic_settings=None, **settings):
+    def __init__(self, address, folder, partitions=1, topic_settings=None, replicas=-1, **settings):
         self.name = f"t{uuid.uuid4().hex[:10]}"
         self.folder, self.partitions, self.replicas = folder, partitions, []
         self.config = folder / f"{self.name}.yaml"
@@ -134,9 +152,10 @@ class Rig:
             "output": f"{self.name}.clean",
         }
         self.cluster = connect(load_settings(kafka=names).kafka)
+        self.admin = AdminClient({"bootstrap.servers": address, "log_level": 0})
         self._given = {"kafka": {**names, "options": QUICK}}
         self.configure(**settings)
-        self.create("input", partitions, topic_settings)
+        self.create("input", partitions, topic_settings, replicas)
         self.writer = self.cluster.writer()
 
     def configure(self, kafka=None, **settings):
@@ -147,9 +166,19 @@ class Rig:
     def place(self, role, partition=0):
         return Place(self.settings.kafka.topic(role), partition)
 
-    def create(self, role, partitions, settings=None):
-        self.cluster.create(self.place(role).topic, partitions, settings or {})
+    def create(self, role, partitions, settings=None, replicas=-1):
+        self.cluster.create(self.place(role).topic, partitions, settings or {}, replicas)
         topics.await_partitions(self.cluster, self.place(role).topic, partitions)
+
+    def delete(self, role):
+        topic = self.place(role).topic
+        self.admin.delete_topics([topic])[topic].result()
+
+    def recreate_input(self):
+        self.delete("input")
+        self.create("input", self.partitions)
+        self.writer.close()
+        self.writer = self.cluster.writer()
 
     def send(self, sent, role="input"):
         self.send_to(by_partition(sent, self.partitions), role)
@@ -175,6 +204,10 @@ class Rig:
                         self.check() and (reader.bookmark(p) or Bookmark(0)).offset >= end
                     )
                 )
+
+    def committed(self):
+        with closing(self.cluster.reader()) as reader:
+            return (reader.bookmark(self.place("input")) or Bookmark(0)).offset
 
     def check(self):
         """No replica has ended but by a signal."""

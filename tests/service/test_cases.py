@@ -1,15 +1,13 @@
 """Input and circumstances that break other tools. The broker's absence is in test_faults.py."""
 
 import json
-import sys
 import time
 
-from tests.service.rig import messages, undisturbed
+from tests.service.rig import messages, patched, undisturbed
 from tests.support import wait_for
 
 STALLING = """
 import time
-from streamfilter.cli import main
 from streamfilter.service import recovery
 
 def stall(pipeline, entry, process=recovery.process, pauses=[5]):
@@ -17,7 +15,6 @@ def stall(pipeline, entry, process=recovery.process, pauses=[5]):
     return process(pipeline, entry)
 
 recovery.process = stall
-main()
 """
 
 
@@ -67,7 +64,7 @@ def test_a_stall_past_the_poll_interval_causes_no_rebalance(make_rig, client):
         "max.poll.interval.ms": 2500,
     }
     rig = make_rig(kafka={"client": client, "options": timing})
-    replica = rig.start(command=[sys.executable, "-c", STALLING]).await_ready()
+    replica = rig.start(command=patched(STALLING)).await_ready()
     rig.send(sent := messages(300))
     rig.drain()
     assert rig.outputs() == rig.expected(sent)
@@ -114,12 +111,41 @@ def test_damaged_state_is_refused_with_the_cause(make_rig):
     assert len(rig.read()) == 50
 
 
-def test_new_partitions_are_picked_up(make_rig):
-    rig = make_rig(kafka={"options": {"topic.metadata.refresh.interval.ms": 500}})
+def test_new_partitions_are_taken_on_and_the_output_grows(make_rig, client):
+    rig = make_rig(kafka={"client": client})
     rig.start().await_ready()
     rig.cluster.grow(rig.settings.kafka.input, 2)
     wait_for(lambda: rig.cluster.partitions(rig.settings.kafka.topic("state")) == 2)
     rig.partitions, rig.writer = 2, rig.cluster.writer()
     rig.send(sent := messages(20, keys=8))
     rig.drain()
-    assert len(rig.read()) == len(sent)
+    assert rig.outputs() == rig.expected(sent)
+
+
+def test_no_counter_falls_when_a_partition_moves_away(make_rig, client):
+    rig = make_rig(partitions=2, kafka={"client": client}, metrics={"max_streams": 3})
+    first = rig.start()
+    rig.send([m for key, *rest in messages(20, keys=8) for m in [(key, *rest), (key, *[None] * 3)]])
+    rig.drain()
+
+    def counters():
+        samples = [s for s in first.samples() if s.name.endswith("_total")]
+        return {(s.name, *s.labels.values()): s.value for s in samples if "process" not in s.name}
+
+    before = counters()
+    rig.start()
+    wait_for(lambda: first.metric("partitions") == 1)
+    after = counters()
+    assert before["streamfilter_passed_through_total", "tombstone"] == 160
+    shared = [key for key in before if key in after or "(other)" in key]
+    assert len(shared) > 20
+    assert {key: after.get(key) for key in shared} == {key: before[key] for key in shared}
+
+
+def test_slow_work_is_never_left_in_the_journal(make_rig):
+    rig = make_rig()
+    rig.start(command=patched(STALLING)).await_ready()
+    for journalled in (False, True):
+        rig.send(messages(3)[:1])
+        rig.drain()
+        assert any(m[0].startswith(b"journal") for m in rig.read("state")) == journalled

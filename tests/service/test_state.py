@@ -12,6 +12,8 @@ from streamfilter.base.errors import UserError
 from streamfilter.config.loading import load_settings
 from streamfilter.pipeline.messages import MessagePipeline
 from streamfilter.service import recovery
+from streamfilter.service.kafka.memory import MemoryCluster
+from streamfilter.service.kafka.transport import Place
 from streamfilter.service.state import CHECKPOINT, Checkpoint, Entry, StateLog, weight
 from tests.service.rig import messages, undisturbed
 
@@ -78,6 +80,21 @@ def test_state_traffic_stays_under_twice_the_input(streams):
             state = log.journal(entry(batch), weight(batch))
         written += weight(list(state))
     assert 0.1 < written / read < 2
+
+
+def test_the_state_is_read_back_only_as_far_as_it_counts():
+    written, cluster = history(messages(1600, keys=2)), MemoryCluster("in")
+    read = []
+
+    class Log(list):
+        def __getitem__(self, at):
+            read.append(at.start)
+            return super().__getitem__(at)
+
+    cluster.logs[place := Place("state", 0)] = Log(written)
+    assert recovery.read_state(cluster.reader(), place) == compacted(written)
+    assert len(read) > 1
+    assert min(read) > len(written) / 2
 
 
 def test_damage_is_refused_with_its_cause():

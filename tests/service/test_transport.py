@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from streamfilter.service.kafka import connect
-from streamfilter.service.kafka.transport import Bookmark, Refused, Unavailable, read_to_end
+from streamfilter.service.kafka.transport import Bookmark, Rejected, Unavailable, read_to_end
 
 
 @pytest.fixture
@@ -59,5 +59,5 @@ def test_a_message_that_the_broker_refuses_fails_the_commit(rig, cluster):
     with closing(cluster.writer(rig.name)) as writer:
         writer.begin()
         writer.send(rig.place("output"), [(None, b"x" * n, None, None) for n in (10, 10, 5000)])
-        with pytest.raises(Refused):
+        with pytest.raises(Rejected):
             writer.commit({rig.place("input"): Bookmark(3)})

@@ -16,10 +16,18 @@ RESERVED = {  # client options that delivery rests on
     "auto.offset.reset",
     "enable.auto.commit",
     "enable.idempotence",
+    "enable.partition.eof",
     "group.id",
     "isolation.level",
     "transactional.id",
 }
+INCREMENTAL = {"partition.assignment.strategy": "cooperative", "group.protocol": "consumer"}
+TOGETHER = [
+    ("username", "password"),
+    ("certificate", "key"),
+    ("token_url", "client_id"),
+    ("client_id", "client_secret"),
+]
 
 
 class SecuritySettings(Section, frozen=True):
@@ -28,20 +36,45 @@ class SecuritySettings(Section, frozen=True):
     certificate: str | None = None  # PEM file, for mutual TLS
     key: str | None = None  # PEM file of the certificate's private key
     key_password: str | None = None  # where the key is encrypted
-    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"  # of SASL
+    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] | None = None
     username: str | None = None  # turns SASL on
     password: str | None = None  # write ${VARIABLE} to take it from the environment
+    token_url: str | None = None  # turns OAUTHBEARER on: the OIDC provider's token endpoint
+    client_id: str | None = None
+    client_secret: str | None = None
+    scope: str | None = None
+    extensions: dict[str, str] = field(default_factory=dict)  # sent to Kafka with the token
+    aws_region: str | None = None  # turns OAUTHBEARER on, with Amazon MSK's IAM tokens
+
+    @property
+    def sasl(self) -> str | None:
+        """Kafka's `sasl.mechanism`, where there is a login."""
+        if self.token_url or self.aws_region:
+            return "OAUTHBEARER"
+        return (self.mechanism or "PLAIN") if self.username else None
 
     @property
     def protocol(self) -> str:
         """Kafka's `security.protocol`. A password travels in clear only under `tls: false`."""
-        tls = any((self.ca, self.certificate, self.username)) if self.tls is None else self.tls
-        return ("SASL_" if self.username else "") + ("SSL" if tls else "PLAINTEXT")
+        tls = any((self.ca, self.certificate, self.sasl)) if self.tls is None else self.tls
+        return ("SASL_" if self.sasl else "") + ("SSL" if tls else "PLAINTEXT")
 
     def problems(self) -> Iterator[tuple[str, str]]:
-        for one, other in (("username", "password"), ("certificate", "key")):
+        for one, other in TOGETHER:
             if bool(getattr(self, one)) != bool(getattr(self, other)):
                 yield one, f"{one} and {other} go together. Give both, or neither."
+        logins = [name for name in ("username", "token_url", "aws_region") if getattr(self, name)]
+        if len(logins) > 1:
+            yield logins[1], f"{logins[0]} gives another kind of login. Keep one of them."
+        elif self.mechanism == "OAUTHBEARER" and logins in ([], ["username"]):
+            yield "mechanism", "it needs a token. Give token_url, or aws_region for Amazon MSK."
+        elif self.mechanism and self.sasl not in (None, self.mechanism):
+            yield "mechanism", f"{logins[0]} logs in with {self.sasl}. Remove the mechanism."
+        schemes = ("https://", "http://") if self.tls is False else "https://"
+        if self.token_url and not self.token_url.startswith(schemes):
+            yield "token_url", "the secret would travel in clear. Give an https:// address."
+        if self.aws_region and not find_spec("aws_msk_iam_sasl_signer"):
+            yield "aws_region", "Amazon's signer is not installed. Install the `msk` extra."
         for name in ("ca", "certificate", "key"):
             if (path := getattr(self, name)) and not Path(path).is_file():
                 yield name, "there is no such file. Give the path of a PEM file."
@@ -93,9 +126,11 @@ class KafkaSettings(Section, frozen=True):
                 yield role, f"this is also the {first} topic. Give each a topic of its own."
         if self.client == "confluent-kafka" and not find_spec("confluent_kafka"):
             yield "client", "it is not installed. Install the `fast` extra, or use kafka-python."
-        for name in self.options:
-            if name.replace("_", ".") in RESERVED:
+        for name, value in self.options.items():
+            if (dotted := name.replace("_", ".")) in RESERVED:
                 yield f"options.{name}", "the service must set this itself. Remove it."
+            elif dotted in INCREMENTAL and INCREMENTAL[dotted] in str(value).lower():
+                yield f"options.{name}", "incremental rebalancing is not supported. Remove it."
 
 
 class MetricsSettings(Section, frozen=True):

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 
+from streamfilter.config.settings.service import KafkaSettings
 from streamfilter.service.kafka.transport import Refused, Unavailable
 
 FETCH_WAIT_MS = 100  # a request queues behind an idle fetch for this long
@@ -12,8 +13,44 @@ FETCH_BYTES = 2 << 20
 BATCH_BYTES = 512 << 10  # of one batch that is sent
 LINGER_MS = 1000  # a flush or a commit ends the wait
 REQUEST_BYTES = 64 << 20
+EVENT_HUBS_BYTES = 1_046_528  # Azure closes the connection on a larger request
 TRANSACTION_MS = 300_000  # long enough for a checkpoint of many streams
 SESSION_MS, HEARTBEAT_MS = 10_000, 1_000
+METADATA_MS = 10_000  # between the group's looks for new partitions
+LASTING = {  # the protocol's errors that no retry mends, and the cure of each
+    "AUTHORIZATION_FAILED": "",
+    "FENCED_INSTANCE_ID": "Give each replica its own group.instance.id in kafka.options.",
+    "GROUP_MAX_SIZE_REACHED": "Run fewer replicas.",
+    "INCONSISTENT_GROUP_PROTOCOL": "Another program uses this group. Name a new kafka.group.",
+    "INVALID_CONFIG": "",
+    "INVALID_GROUP_ID": "Change kafka.group.",
+    "INVALID_REPLICATION_FACTOR": "",
+    "INVALID_REQUEST": "",
+    "INVALID_SESSION_TIMEOUT": "Set a session.timeout.ms that the brokers allow in kafka.options.",
+    "INVALID_TOPIC": "Kafka takes '.' and '_' in names for the same. Choose another name.",
+    "INVALID_TRANSACTION_TIMEOUT": (
+        "Set a transaction.timeout.ms in kafka.options that is within the brokers' "
+        "transaction.max.timeout.ms."
+    ),
+    "POLICY_VIOLATION": "",
+    "UNSUPPORTED_COMPRESSION_TYPE": "Change compression.type in kafka.options.",
+    "UNSUPPORTED_FOR_MESSAGE_FORMAT": "",
+}
+
+
+def request_limit(settings: KafkaSettings) -> int:
+    """The most bytes that one request may have. No topic's settings tell."""
+    options = {name.replace("_", "."): value for name, value in settings.options.items()}
+    usual = EVENT_HUBS_BYTES if ".servicebus." in settings.servers else REQUEST_BYTES
+    return int(options.get("max.request.size") or options.get("message.max.bytes") or usual)
+
+
+def failure(detail: str) -> Refused | Unavailable:
+    """What to raise for an error that holds the protocol's name, in either client's spelling."""
+    for name, cure in LASTING.items():
+        if name in detail or name.title().replace("_", "") in detail:
+            return Refused(f"Kafka refused a request ({detail}). {cure}".rstrip())
+    return Unavailable(detail)
 
 
 def within(seconds: float, call: Callable[[], object]) -> None:
@@ -45,7 +82,7 @@ def raise_lasting(causes: list[str], bad_login: str) -> None:
 def refused_login(detail: object) -> Refused:
     return Refused(
         f"Kafka refused the login ({detail}). "
-        "Check kafka.security.username, .password and .mechanism."
+        "Check the credentials and the mechanism in kafka.security."
     )
 
 
@@ -54,7 +91,3 @@ def refused_certificate(detail: object) -> Refused:
         f"the TLS handshake with Kafka failed ({detail}). Check kafka.security.ca, "
         ".certificate, .key and .key_password, and that the broker's certificate names its host."
     )
-
-
-def refused_request(detail: object) -> Refused:
-    return Refused(f"Kafka refused a request ({detail})")

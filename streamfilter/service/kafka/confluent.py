@@ -2,32 +2,53 @@
 
 import logging
 import re
+import struct
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
+from operator import methodcaller
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka import (
+    Consumer,
+    KafkaError,
+    KafkaException,
+    Producer,
+    TopicCollection,
+    TopicPartition,
+)
 from confluent_kafka.admin import AdminClient, ConfigResource, NewPartitions, NewTopic
 
 from streamfilter.config.settings.service import KafkaSettings
 from streamfilter.service.kafka import common
+from streamfilter.service.kafka.oauth import Tokens
 from streamfilter.service.kafka.transport import (
     PATIENCE,
     PROBE,
     USUAL_LIMIT,
     Batch,
     Bookmark,
+    Cluster,
+    Description,
     Message,
+    OutOfRange,
     Place,
     Refused,
+    Rejected,
     Unavailable,
 )
 
 LOG = logging.getLogger("kafka")  # as kafka-python's, silent unless asked for
 LOG.addHandler(logging.NullHandler())
 Config = dict[str, Any]
-LASTING = re.compile(r"AUTHORIZATION|POLICY|INVALID_(RECORD|CONFIG|TIMESTAMP|REPL)|TOO_LARGE")
+REJECTED = (
+    KafkaError.INVALID_RECORD,
+    KafkaError.INVALID_TIMESTAMP,
+    KafkaError.MSG_SIZE_TOO_LARGE,
+    KafkaError.RECORD_LIST_TOO_LARGE,
+)
+# For a bad name the client sets an error yet returns. A direct call would not notice.
+_headers = methodcaller("headers")
 
 
 @contextmanager
@@ -41,13 +62,20 @@ def _translated() -> Iterator[None]:
                 raise common.refused_certificate(error.str()) from None
             names = re.findall(r'property:? "([\w.]+)"', error.str()) or ["one of them"]
             raise Refused(f"kafka.options: confluent-kafka does not accept {names[0]}") from None
-        if LASTING.search(error.name()):
-            raise common.refused_request(f"{error.name()}: {error.str()}") from None
-        raise Unavailable(error.str()) from None
+        if error.code() == KafkaError._AUTO_OFFSET_RESET:
+            raise OutOfRange(error.str()) from None
+        name = error.name().replace("TOPIC_EXCEPTION", "INVALID_TOPIC")
+        raise common.failure(f"{name}: {error.str()}") from None
 
 
 def _offsets(bookmarks: Mapping[Place, Bookmark]) -> list[TopicPartition]:
     return [TopicPartition(*place, *bookmark) for place, bookmark in bookmarks.items()]
+
+
+def _description(topic: Any) -> Description:
+    halves = topic.topic_id.get_most_significant_bits(), topic.topic_id.get_least_significant_bits()
+    replicas = min((len(partition.replicas) for partition in topic.partitions), default=0)
+    return Description(struct.pack(">qq", *halves).hex(), len(topic.partitions), replicas)
 
 
 def _close(consumer: Consumer) -> None:
@@ -71,7 +99,11 @@ class ConfluentReader:
         (found,) = self._consumer.committed([TopicPartition(*place)], PATIENCE)
         if found.error:
             raise KafkaException(found.error)
-        return Bookmark(found.offset, found.metadata or "") if found.offset >= 0 else None
+        try:
+            note = found.metadata or ""
+        except UnicodeDecodeError as error:  # it reads on past a note that does not end in NUL
+            note = error.object[: error.start].decode()
+        return Bookmark(found.offset, note) if found.offset >= 0 else None
 
     @_translated()
     def follow(self, offsets: Mapping[Place, int]) -> None:
@@ -93,12 +125,15 @@ class ConfluentReader:
                 raise KafkaException(message.error())
             if message.topic() != topic or message.partition() != partition:
                 topic, partition = message.topic(), message.partition()
-                messages, offsets = batches.setdefault(Place(topic, partition), Batch([], []))
+                place = Place(topic, partition)
+                messages, offsets, unreadable = batches.setdefault(place, Batch([], [], []))
             time = message.timestamp()[1]
-            messages.append(
-                (message.key(), message.value(), time if time > 0 else None, message.headers())
-            )
-            offsets.append(message.offset())
+            time = time if time > 0 else None
+            try:
+                messages.append((message.key(), message.value(), time, _headers(message)))
+                offsets.append(message.offset())
+            except (UnicodeDecodeError, SystemError):  # the second wraps the first
+                unreadable.append((message.offset(), (message.key(), message.value(), time, None)))
         return batches
 
     @_translated()
@@ -121,11 +156,10 @@ class ConfluentWriter:
         self._group = group
         self._failures: list[KafkaError] = []
         failures = self._failures  # the callback must not keep this writer alive
-        if transactional_id:  # a failed send fails the commit
+        config["on_delivery"] = lambda error, _: failures.append(error)
+        if transactional_id:
             config["transactional.id"] = transactional_id
             config.setdefault("transaction.timeout.ms", common.TRANSACTION_MS)
-        else:
-            config["on_delivery"] = lambda error, _: failures.append(error)
         self._producer = Producer(config)
         if transactional_id:
             self._producer.init_transactions(PATIENCE)
@@ -134,21 +168,36 @@ class ConfluentWriter:
     def begin(self) -> None:
         self._producer.begin_transaction()
 
-    @_translated()
+    @contextmanager
+    def _sending(self) -> Iterator[None]:
+        """A failed send fails every later call, and only the delivery reports say why."""
+        with _translated():
+            try:
+                yield
+            except SystemError as error:  # a fatal error, raised amid the delivery reports
+                raise Unavailable(str(error.__cause__)) from None
+            except KafkaException as exception:
+                with suppress(KafkaException, SystemError):
+                    self._producer.flush(1)
+                for error in [*self._failures, exception.args[0]]:
+                    if error.code() in REJECTED:
+                        raise Rejected(error.str()) from None
+                raise
+
     def send(self, place: Place, messages: Sequence[Message]) -> None:
         topic, partition = place
         produce: Any = self._producer.produce
-        for key, value, time, headers in messages:
-            produce(topic, value, key, partition, None, None, time or 0, headers)
+        with self._sending():
+            for key, value, time, headers in messages:
+                produce(topic, value, key, partition, None, None, time or 0, headers)
 
-    @_translated()
     def flush(self) -> None:
-        if self._producer.flush(PATIENCE):
-            raise Unavailable("the brokers did not acknowledge a write in time")
-        if self._failures:
-            raise KafkaException(self._failures[0])
+        with self._sending():
+            if self._producer.flush(PATIENCE):
+                raise Unavailable("the brokers did not acknowledge a write in time")
+            if self._failures:
+                raise KafkaException(self._failures[0])
 
-    @_translated()
     def commit(self, bookmarks: Mapping[Place, Bookmark]) -> None:
         producer, offsets = self._producer, _offsets(bookmarks)
 
@@ -157,10 +206,11 @@ class ConfluentWriter:
                 producer.send_offsets_to_transaction(offsets, self._group, PATIENCE)
             producer.commit_transaction(PATIENCE)
 
-        common.within(PATIENCE, finish)
+        with self._sending():
+            common.within(PATIENCE, finish)
 
     def close(self) -> None:
-        with suppress(KafkaException):
+        with suppress(KafkaException, SystemError):
             self._producer.purge(blocking=False)
             self._producer.flush(0)
         del self._producer
@@ -197,12 +247,19 @@ class ConfluentMember:
         _close(self._consumer)
 
 
-class ConfluentCluster:
-    @_translated()
+class ConfluentCluster(Cluster):
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings = settings
         self._errors: list[KafkaError] = []
-        self._admin = AdminClient(self._config({"error_cb": self._errors.append}))
+        self._tokens = Tokens(settings.security)
+
+    @cached_property
+    @_translated()
+    def _admin(self) -> AdminClient:
+        return AdminClient(self._config({"error_cb": self._errors.append}))
+
+    def _token(self, _: str) -> tuple[str, float, str, dict[str, str]]:
+        return *self._tokens.current(), "streamfilter", self._settings.security.extensions
 
     def _config(self, own: Config) -> Config:
         security = self._settings.security
@@ -218,20 +275,22 @@ class ConfluentCluster:
             "ssl.certificate.location": security.certificate,
             "ssl.key.location": security.key,
             "ssl.key.password": security.key_password,
-            "sasl.mechanism": security.username and security.mechanism,
+            "sasl.mechanism": security.sasl,
             "sasl.username": security.username,
             "sasl.password": security.password,
             **own,
             **self._settings.options,
         }
+        if security.sasl == "OAUTHBEARER":
+            self._tokens.current()  # the client would hide a failure of its callback
+            config["oauth_cb"] = self._token
         return {name: value for name, value in config.items() if value is not None}
 
-    def _consumer_config(self) -> Config:
+    def _consumer_config(self, own: Config) -> Config:
         return self._config(
             {
                 "group.id": self._settings.group_id,
                 "enable.auto.commit": False,
-                "auto.offset.reset": "earliest",
                 "isolation.level": "read_committed",
                 "fetch.wait.max.ms": common.FETCH_WAIT_MS,
                 "max.partition.fetch.bytes": common.FETCH_BYTES,
@@ -240,22 +299,25 @@ class ConfluentCluster:
                 "partition.assignment.strategy": "range",
                 "session.timeout.ms": common.SESSION_MS,
                 "heartbeat.interval.ms": common.HEARTBEAT_MS,
+                **own,
             }
         )
 
     @_translated()
-    def partitions(self, topic: str) -> int:
+    def describe(self, topics: Collection[str]) -> dict[str, Description]:
+        asked = self._admin.describe_topics(TopicCollection([*topics]), request_timeout=PROBE)
+        found = {}
         try:
-            found = self._admin.list_topics(topic, PROBE).topics[topic]
-        except KafkaException:
-            self._explain_silence()
-            raise
+            for topic, answer in asked.items():
+                if not (failure := answer.exception()):
+                    found[topic] = _description(answer.result())
+                elif failure.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                    self._explain_silence()
+                    raise failure
         finally:
             self._admin.poll(0)
             self._errors.clear()
-        if found.error and found.error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
-            raise KafkaException(found.error)
-        return len(found.partitions)
+        return found
 
     def _explain_silence(self) -> None:
         """The client retries a failed connection, and tells only its error callback why."""
@@ -272,8 +334,10 @@ class ConfluentCluster:
             return {name: entry.value for name, entry in entries.items()}
         return {}
 
-    def create(self, topic: str, partitions: int, configuration: Mapping[str, str]) -> None:
-        new = NewTopic(topic, partitions, config=dict(configuration))
+    def create(
+        self, topic: str, partitions: int, configuration: Mapping[str, str], replicas: int = -1
+    ) -> None:
+        new = NewTopic(topic, partitions, replicas, config=dict(configuration))
         self._settle(self._admin.create_topics([new], request_timeout=PATIENCE)[topic])
 
     def grow(self, topic: str, partitions: int) -> None:
@@ -287,7 +351,7 @@ class ConfluentCluster:
             raise failure
 
     def reader(self) -> ConfluentReader:
-        return ConfluentReader(self._consumer_config())
+        return ConfluentReader(self._consumer_config({"auto.offset.reset": "error"}))
 
     def writer(
         self, transactional_id: str | None = None, limit: int = USUAL_LIMIT
@@ -297,7 +361,7 @@ class ConfluentCluster:
             "delivery.report.only.error": True,
             "linger.ms": common.LINGER_MS,
             "batch.size": min(common.BATCH_BYTES, limit // 2),
-            "message.max.bytes": common.REQUEST_BYTES,
+            "message.max.bytes": common.request_limit(self._settings),
             "queue.buffering.max.messages": 0,  # the service bounds each batch itself
             "queue.buffering.max.kbytes": 2**31 - 1,
             "retry.backoff.ms": 10,
@@ -312,7 +376,8 @@ class ConfluentCluster:
             return consumer.consumer_group_metadata()
 
     def member(self) -> ConfluentMember:
-        return ConfluentMember(self._consumer_config(), self._settings.input)
+        own = {"topic.metadata.refresh.interval.ms": common.METADATA_MS}
+        return ConfluentMember(self._consumer_config(own), self._settings.input)
 
     def close(self) -> None:
-        del self._admin
+        vars(self).pop("_admin", None)

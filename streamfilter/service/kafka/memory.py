@@ -2,12 +2,21 @@
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
-from streamfilter.service.kafka.transport import USUAL_LIMIT, Batch, Bookmark, Message, Place
+from streamfilter.service.kafka.transport import (
+    USUAL_LIMIT,
+    Batch,
+    Bookmark,
+    Cluster,
+    Description,
+    Message,
+    Place,
+)
 
 
-class MemoryCluster:
+class MemoryCluster(Cluster):
     def __init__(self, input_topic: str) -> None:
         self.input_topic = input_topic
         self.logs: dict[Place, list[Message]] = {}
@@ -15,13 +24,16 @@ class MemoryCluster:
         self.changed = threading.Condition()
         self._configurations: dict[str, dict[str, str]] = {}
 
-    def partitions(self, topic: str) -> int:
-        return sum(place.topic == topic for place in list(self.logs))
+    def describe(self, topics: Collection[str]) -> dict[str, Description]:
+        counts = Counter(place.topic for place in list(self.logs))
+        return {topic: Description("", counts[topic], 1) for topic in topics if topic in counts}
 
     def configuration(self, topic: str) -> dict[str, str]:
         return self._configurations[topic]
 
-    def create(self, topic: str, partitions: int, configuration: Mapping[str, str]) -> None:
+    def create(
+        self, topic: str, partitions: int, configuration: Mapping[str, str], replicas: int = -1
+    ) -> None:
         self._configurations.setdefault(topic, dict(configuration))
         self.grow(topic, partitions)
 
@@ -74,7 +86,7 @@ class MemoryReader(_Client):
                 start = self._positions[place]
                 if messages := self._cluster.logs[place][start : start + limit]:
                     self._positions[place] = end = start + len(messages)
-                    batches[place] = Batch(messages, list(range(start, end)))
+                    batches[place] = Batch(messages, list(range(start, end)), [])
                     limit -= len(messages)
         return batches
 

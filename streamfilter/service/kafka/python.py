@@ -2,40 +2,45 @@
 
 import logging
 import ssl
+import threading
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
 from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.admin import ConfigResource, ConfigResourceType
-from kafka.net.compat import KafkaNetClient
+from kafka.net.sasl.oauth import AbstractTokenProvider
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
 from streamfilter.config.settings.service import KafkaSettings, SecuritySettings
 from streamfilter.service.kafka import common
+from streamfilter.service.kafka.oauth import Tokens
+from streamfilter.service.kafka.python_fetch import fetch
 from streamfilter.service.kafka.transport import (
     PATIENCE,
     PROBE,
     USUAL_LIMIT,
     Batch,
     Bookmark,
-    Headers,
+    Cluster,
+    Description,
     Message,
+    OutOfRange,
     Place,
     Refused,
+    Rejected,
     Unavailable,
 )
 
 PROBE_MS, PATIENCE_MS = int(1000 * PROBE), int(1000 * PATIENCE)
-LASTING = (
-    errors.AuthorizationError,
-    errors.InvalidConfigurationError,
+Fetch = Callable[[Place, int, Batch], int]
+TAKE_CLASSES = {"partition_assignment_strategy", "partitioner"}  # which no file can give
+REJECTED = (
     errors.InvalidRecordError,
-    errors.InvalidReplicationFactorError,
     errors.InvalidTimestampError,
     errors.MessageSizeTooLargeError,
-    errors.PolicyViolationError,
+    errors.RecordListTooLargeError,
 )
 
 
@@ -47,14 +52,20 @@ def _translated() -> Iterator[None]:
         raise common.refused_login(error) from None
     except errors.KafkaConfigurationError as error:
         raise Refused(f"kafka.options: {error}") from None
-    except LASTING as error:
-        raise common.refused_request(error) from None
+    except REJECTED as error:
+        raise Rejected(str(error)) from None
+    except errors.OffsetOutOfRangeError as error:
+        raise OutOfRange(str(error)) from None
     except errors.KafkaError as error:
-        raise Unavailable(str(error)) from None
+        raise common.failure(str(error)) from None
 
 
 def _offsets(bookmarks: Mapping[Place, Bookmark]) -> dict[TopicPartition, OffsetAndMetadata]:
-    return {TopicPartition(*place): OffsetAndMetadata(*at) for place, at in bookmarks.items()}
+    """confluent-kafka ends a note with NUL, and reads on past one that lacks it."""
+    return {
+        TopicPartition(*place): OffsetAndMetadata(offset, note + "\0")
+        for place, (offset, note) in bookmarks.items()
+    }
 
 
 def _close(consumer: KafkaConsumer) -> None:
@@ -63,8 +74,8 @@ def _close(consumer: KafkaConsumer) -> None:
 
 
 class PythonReader:
-    def __init__(self, consumer: KafkaConsumer) -> None:
-        self._consumer = consumer
+    def __init__(self, consumer: KafkaConsumer, fetch: Fetch) -> None:
+        self._consumer, self._fetch = consumer, fetch
 
     @_translated()
     def span(self, place: Place) -> range:
@@ -75,7 +86,7 @@ class PythonReader:
     @_translated()
     def bookmark(self, place: Place) -> Bookmark | None:
         found = self._consumer.committed(TopicPartition(*place), True, PATIENCE_MS)
-        return Bookmark(found.offset, found.metadata or "") if found else None
+        return Bookmark(found.offset, (found.metadata or "").rstrip("\0")) if found else None
 
     @_translated()
     def follow(self, offsets: Mapping[Place, int]) -> None:
@@ -92,14 +103,28 @@ class PythonReader:
         batches: dict[Place, Batch] = {}
         deadline = time.monotonic() + wait
         while limit > 0 and (left := deadline - time.monotonic()) > 0:
-            for place, records in self._consumer.poll(1000 * left, limit).items():
-                messages, offsets = batches.setdefault(Place(*place), Batch([], []))
+            try:
+                polled = self._consumer.poll(1000 * left, limit)
+            except errors.CorruptRecordError:
+                return self._read_leniently(batches)
+            for place, records in polled.items():
+                messages, offsets, _ = batches.setdefault(Place(*place), Batch([], [], []))
                 messages += [
                     (r.key, r.value, r.timestamp if r.timestamp > 0 else None, r.headers or None)
                     for r in records
                 ]
                 offsets += [r.offset for r in records]
                 limit -= len(records)
+        return batches
+
+    def _read_leniently(self, batches: dict[Place, Batch]) -> dict[Place, Batch]:
+        """The consumer does not say in which partition it failed, so add a fetch from each."""
+        for each in self._consumer.assignment() - self._consumer.paused():
+            place = Place(*each)
+            batch = batches.get(place, Batch([], [], []))
+            self._consumer.seek(each, self._fetch(place, self.position(place), batch))
+            if batch.messages or batch.unreadable:
+                batches[place] = batch
         return batches
 
     @_translated()
@@ -117,19 +142,10 @@ class PythonReader:
         _close(self._consumer)
 
 
-def _sendable(message: Message) -> tuple[int | None, bytes | None, bytes | None, Headers]:
-    """This client sends neither a null header nor a message that is null throughout."""
-    key, value, stamp, headers = message
-    filled: Headers = [(name, content or b"") for name, content in headers] if headers else []
-    return stamp, b"" if key is None and value is None else key, value, filled
-
-
 class PythonWriter:
     def __init__(self, producer: KafkaProducer, group: str) -> None:
         self._producer, self._group = producer, group
-        self._sent: list[Any] = []
-        # The halves of a split batch could fail unseen, since only its first message has a future.
-        producer._sender._can_split = lambda *_: False
+        self._sent: list[Any] = []  # futures
 
     @_translated()
     def begin(self) -> None:
@@ -137,30 +153,27 @@ class PythonWriter:
 
     @_translated()
     def send(self, place: Place, messages: Sequence[Message]) -> None:
-        """The client's `send` opens each batch, and its future stands for the whole of it.
-
-        The other messages go straight into that batch, at a quarter of the cost.
-        """
-        target, accumulator = TopicPartition(*place), self._producer._accumulator
-        rest = map(_sendable, messages)
-        first = next(rest, None)
-        while first:
-            stamp, key, value, headers = first
-            self._sent.append(
-                self._producer.send(place.topic, value, key, headers, place.partition, stamp)
-            )
-            with accumulator._tp_lock(target):
-                batches = accumulator._batches[target]
-                append = batches[-1].records.append if batches else lambda *_: None
-                first = next((message for message in rest if append(*message) is None), None)
+        """This client sends neither a null header nor a message that is null throughout."""
+        topic, partition = place
+        try:
+            for key, value, stamp, headers in messages:
+                key = b"" if key is None and value is None else key
+                headers = headers and [(name, content or b"") for name, content in headers]
+                self._sent.append(self._producer.send(topic, value, key, headers, partition, stamp))
+        except errors.KafkaError:
+            self.flush()  # an earlier message may be the cause
+            raise
 
     @_translated()
     def flush(self) -> None:
-        self._producer.flush(PATIENCE)
+        try:
+            self._producer.flush(PATIENCE)
+        except errors.UnknownError:  # how it reports a batch that it has split in two
+            raise Rejected("a batch is over the topic's max.message.bytes") from None
         sent, self._sent = self._sent, []
-        for future in sent:
-            if not future.succeeded():
-                future.get(PROBE)
+        failed = [future for future in sent if not future.succeeded()]
+        for future in sorted(failed, key=lambda each: not isinstance(each.exception, REJECTED)):
+            future.get(PROBE)
 
     @_translated()
     def commit(self, bookmarks: Mapping[Place, Bookmark]) -> None:
@@ -174,9 +187,10 @@ class PythonWriter:
         common.within(PATIENCE, finish)
 
     def close(self) -> None:
-        with suppress(errors.KafkaError):  # it flushes first, and gives up if that fails
+        try:
             self._producer.close(0)
-        self._producer._sender.force_close()
+        except errors.KafkaError:  # it flushes first, so it can close only once all has timed out
+            threading.Thread(target=self._producer.close, daemon=True).start()
 
 
 class PythonMember(ConsumerRebalanceListener):
@@ -218,6 +232,17 @@ class _Causes(logging.Handler):
             self.heard += [str(arg) for arg in record.args if isinstance(arg, Exception)]
 
 
+class _TokenProvider(AbstractTokenProvider):
+    def __init__(self, security: SecuritySettings) -> None:
+        self._tokens, self._extensions = Tokens(security), security.extensions
+
+    def token(self) -> str:
+        return self._tokens.current()[0]
+
+    def extensions(self) -> dict[str, str]:
+        return self._extensions
+
+
 def _tls(security: SecuritySettings) -> ssl.SSLContext:
     try:
         context = ssl.create_default_context(cafile=security.ca)
@@ -228,16 +253,17 @@ def _tls(security: SecuritySettings) -> ssl.SSLContext:
     return context
 
 
-class PythonCluster:
+class PythonCluster(Cluster):
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings = settings
         self._connected: KafkaAdminClient | None = None
+        self._network: Any = None  # for fetches of our own
         self._options = {name.replace(".", "_"): v for name, v in settings.options.items()}
         known = KafkaConsumer.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG
-        if unknown := sorted(self._options.keys() - known):
+        if unknown := sorted(self._options.keys() - (known.keys() - TAKE_CLASSES)):
             raise Refused(f"kafka.options: kafka-python does not accept {', '.join(unknown)}")
         security = settings.security
-        self._common = {
+        self._common: dict[str, Any] = {
             "bootstrap_servers": settings.servers.split(","),
             "bootstrap_timeout_ms": PROBE_MS,
             "client_id": "streamfilter",
@@ -246,21 +272,24 @@ class PythonCluster:
             "reconnect_backoff_max_ms": 2000,
             "security_protocol": security.protocol,
             "ssl_context": _tls(security) if security.protocol.endswith("SSL") else None,
-            "sasl_mechanism": security.username and security.mechanism,
+            "sasl_mechanism": security.sasl,
             "sasl_plain_username": security.username,
             "sasl_plain_password": security.password,
+            "sasl_oauth_token_provider": _TokenProvider(security),
         }
 
     @_translated()
     def _open(self, kind: Any, **own: Any) -> Any:
-        networks: list[KafkaNetClient] = []
+        if self._settings.security.sasl == "OAUTHBEARER":
+            self._common["sasl_oauth_token_provider"].token()  # the client would hide a failure
+        networks = []
 
-        def network(**config: Any) -> KafkaNetClient:
-            networks.append(KafkaNetClient(**config))
+        def network(**config: Any) -> Any:
+            networks.append(kind.DEFAULT_CONFIG["kafka_client"](**config))
             return networks[-1]
 
         config = {**self._common, **own, **self._options, "kafka_client": network}
-        causes, log = _Causes(), logging.getLogger("kafka.net.manager")
+        causes, log = _Causes(), logging.getLogger("kafka.net")
         log.addHandler(causes)
         try:
             return kind(**{name: v for name, v in config.items() if name in kind.DEFAULT_CONFIG})
@@ -270,7 +299,7 @@ class PythonCluster:
             common.raise_lasting(causes.heard, r"Sasl\w+Error")
             if isinstance(error, errors.KafkaTimeoutError) and causes.heard:
                 # The client drops an answer that arrives together with the end of the stream.
-                hung_up = self._settings.security.username and "disconnected" in causes.heard[0]
+                hung_up = self._settings.security.sasl and "disconnected" in causes.heard[0]
                 hint = "; it may have refused the login" if hung_up else ""
                 raise Unavailable(causes.heard[0] + hint) from None
             raise
@@ -289,13 +318,28 @@ class PythonCluster:
             self.close()
             raise
 
-    def partitions(self, topic: str) -> int:
+    def describe(self, topics: Collection[str]) -> dict[str, Description]:
+        found = {}
         with self._admin() as admin:
-            (found,) = admin.describe_topics([topic])
-            error = errors.for_code(found["error_code"])
-            if error not in (errors.NoError, errors.UnknownTopicOrPartitionError):
-                raise error(topic)
-            return len(found["partitions"])
+            for topic in admin.describe_topics([*topics]):
+                error, partitions = errors.for_code(topic["error_code"]), topic["partitions"]
+                if error is errors.NoError:
+                    identity = str(topic.get("topic_id") or "0" * 32).replace("-", "")
+                    replicas = min((len(each["replica_nodes"]) for each in partitions), default=0)
+                    found[topic["name"]] = Description(identity, len(partitions), replicas)
+                elif error is not errors.UnknownTopicOrPartitionError:
+                    raise error(topic["name"])
+        return found
+
+    def _fetch(self, place: Place, start: int, batch: Batch) -> int:
+        with self._admin() as admin:
+            (topic,) = admin.describe_topics([place.topic])
+            leaders = {each["partition_index"]: each["leader_id"] for each in topic["partitions"]}
+            if not self._network:
+                config = KafkaConsumer.DEFAULT_CONFIG | self._common | self._options
+                self._network = config["kafka_client"](**config)
+                self._network.check_version()
+            return fetch(self._network, leaders.get(place.partition, -1), place, start, batch)
 
     def configuration(self, topic: str) -> dict[str, str]:
         with self._admin() as admin:
@@ -303,39 +347,46 @@ class PythonCluster:
             entries = admin.describe_configs([asked], config_filter="all")["topic"][topic]
             return {name: entry["value"] for name, entry in entries.items()}
 
-    def create(self, topic: str, partitions: int, configuration: Mapping[str, str]) -> None:
+    def create(
+        self, topic: str, partitions: int, configuration: Mapping[str, str], replicas: int = -1
+    ) -> None:
+        new = {"num_partitions": partitions, "replication_factor": replicas}
         with self._admin() as admin, suppress(errors.TopicAlreadyExistsError):
-            admin.create_topics({topic: {"num_partitions": partitions, "configs": configuration}})
+            admin.create_topics({topic: new | {"configs": configuration}})
 
     def grow(self, topic: str, partitions: int) -> None:
         with self._admin() as admin, suppress(errors.InvalidPartitionsError):
             admin.create_partitions({topic: partitions})
 
-    def _consumer(self) -> KafkaConsumer:
+    def _consumer(self, **own: Any) -> KafkaConsumer:
         return self._open(
             KafkaConsumer,
             group_id=self._settings.group_id,
             enable_auto_commit=False,
-            auto_offset_reset="earliest",
             isolation_level="read_committed",
             fetch_max_wait_ms=common.FETCH_WAIT_MS,
             max_partition_fetch_bytes=common.FETCH_BYTES,
             session_timeout_ms=common.SESSION_MS,
             heartbeat_interval_ms=common.HEARTBEAT_MS,
+            **own,
         )
 
     def reader(self) -> PythonReader:
-        return PythonReader(self._consumer())
+        return PythonReader(self._consumer(auto_offset_reset="none"), self._fetch)
 
     @_translated()
     def writer(self, transactional_id: str | None = None, limit: int = USUAL_LIMIT) -> PythonWriter:
+        request_ms = int(self._options.get("request_timeout_ms", 2 * PROBE_MS))
+        linger_ms = int(self._options.get("linger_ms", common.LINGER_MS))
         producer = self._open(
             KafkaProducer,
             transactional_id=transactional_id,
             transaction_timeout_ms=common.TRANSACTION_MS,
             batch_size=min(common.BATCH_BYTES, limit // 2),
-            linger_ms=common.LINGER_MS,
-            max_request_size=common.REQUEST_BYTES,
+            linger_ms=linger_ms,
+            max_request_size=common.request_limit(self._settings),
+            request_timeout_ms=request_ms,
+            delivery_timeout_ms=request_ms + linger_ms + 1000,  # nothing lands after we give up
             max_block_ms=PATIENCE_MS,
             retry_backoff_ms=10,
         )
@@ -349,9 +400,10 @@ class PythonCluster:
         return writer
 
     def member(self) -> PythonMember:
-        return PythonMember(self._consumer(), self._settings.input)
+        consumer = self._consumer(metadata_max_age_ms=common.METADATA_MS)
+        return PythonMember(consumer, self._settings.input)
 
     def close(self) -> None:
-        if self._connected:
-            self._connected.close()
-        self._connected = None
+        for client in filter(None, (self._connected, self._network)):
+            client.close()
+        self._connected = self._network = None

@@ -1,6 +1,7 @@
 """What the service asks of Kafka. Any call may raise `Unavailable` or `Refused`."""
 
 import time
+from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
@@ -8,6 +9,7 @@ from streamfilter.base.errors import StreamfilterError, UserError
 
 Headers = list[tuple[str, bytes | None]]
 Message = tuple[bytes | None, bytes | None, int | None, Headers | None]  # key, value, ms, headers
+Causes = dict[tuple[str, bytes | None, bytes | None, int | None], str]  # by topic, key, value, ms
 PROBE = 5.0  # seconds for a question to the cluster
 PATIENCE = 15.0  # seconds for a write or a commit
 USUAL_LIMIT = 1_048_588  # Kafka's default for max.message.bytes
@@ -16,6 +18,18 @@ LARGEST_PIECE = 480 << 10
 
 class Unavailable(StreamfilterError):
     """A failure that may pass. The client that raised it is not used again."""
+
+
+class OutOfRange(Unavailable):
+    """A partition no longer has the offset that was to be read next."""
+
+
+class Rejected(Unavailable):
+    """A topic does not take what was sent. `causes` has the message, where that is known."""
+
+    def __init__(self, detail: str, causes: "Causes | None" = None) -> None:
+        super().__init__(detail)
+        self.causes = causes or {}
 
 
 class Refused(UserError):
@@ -37,6 +51,17 @@ class Bookmark(NamedTuple):
 class Batch(NamedTuple):
     messages: list[Message]
     offsets: list[int]
+    unreadable: list[tuple[int, Message]]  # with their offsets: a header's name is not UTF-8
+
+    @property
+    def end(self) -> int:
+        return max(self.offsets[-1:] + [offset for offset, _ in self.unreadable]) + 1
+
+
+class Description(NamedTuple):
+    id: str  # new when the topic is deleted and made again; all zeros before Kafka 2.8
+    partitions: int
+    replicas: int
 
 
 class Reader(Protocol):
@@ -97,13 +122,19 @@ class Member(Protocol):
 
 
 class Cluster(Protocol):
+    def describe(self, topics: Collection[str]) -> dict[str, Description]:
+        """Those of the topics that exist."""
+
     def partitions(self, topic: str) -> int:
         """How many the topic has: 0 if it does not exist."""
+        return sum(found.partitions for found in self.describe([topic]).values())
 
     def configuration(self, topic: str) -> dict[str, str]:
         """The topic's settings, or none without the right to see them."""
 
-    def create(self, topic: str, partitions: int, configuration: Mapping[str, str]) -> None:
+    def create(
+        self, topic: str, partitions: int, configuration: Mapping[str, str], replicas: int = -1
+    ) -> None:
         """Create the topic, unless another replica just has."""
 
     def grow(self, topic: str, partitions: int) -> None: ...
@@ -124,14 +155,16 @@ def cut(data: bytes, limit: int) -> list[bytes]:
     return [data[at : at + size] for at in range(0, len(data), size)]
 
 
-def read_to_end(reader: Reader, place: Place, start: int = 0) -> Iterator[Message]:
-    """The committed messages that the partition holds now, and perhaps a few later ones."""
+def read_to_end(
+    reader: Reader, place: Place, start: int = 0, stop: int | None = None
+) -> Iterator[Message]:
+    """The committed messages before `stop`; else all that there are, and perhaps a few later."""
     span = reader.span(place)
     at, moved = max(start, span.start), time.monotonic()
     reader.follow({place: at})
-    while at < span.stop:
+    while at < (span.stop if stop is None else stop):
         for batch in reader.read(1000, 0.01).values():
-            yield from batch.messages
+            yield from batch.messages[: None if stop is None else bisect_left(batch.offsets, stop)]
         if (reached := reader.position(place)) > at:
             at, moved = reached, time.monotonic()
         elif time.monotonic() > moved + PATIENCE:

@@ -56,6 +56,7 @@ class Metrics:
         self.messages_in = counter("messages_in", "Messages read and committed.")
         self.messages_out = counter("messages_out", "Messages written to the output topic.")
         self.dead_letters = counter("dead_letters", "Messages set aside.", "reason")
+        self.skipped = counter("skipped_offsets", "Input that was deleted before it was read.")
         self.input_bytes = counter("input_bytes", "Bytes read.")
         self.state_bytes = counter("state_bytes", "Bytes written to the state topic.")
         self.commits = counter("commits", "Batches committed.")

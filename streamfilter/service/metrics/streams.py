@@ -57,6 +57,10 @@ def _label(name: str) -> str:
     return text if len(text) <= LONGEST_LABEL else f"{text[:LONGEST_LABEL]}~{zlib.crc32(raw):x}"
 
 
+def _stream_of(key: tuple[str, ...]) -> str | None:
+    return key[1] if FAMILIES[key[0]][0].startswith("stream") else None
+
+
 def _counts(tally: Tally, stream: str, sensors: dict[str, str]) -> Samples:
     samples: Samples = Counter({("anomalies_total", stream): tally.anomalies})
     for status in Status:
@@ -76,12 +80,16 @@ class _Labelled:
     seen_at: float = 0.0
     samples: Samples = field(default_factory=Counter)
     as_other: Samples = field(default_factory=Counter)  # its share of the partition's totals
+    earlier: Samples = field(default_factory=Counter)  # the part of that from before `tally`
+    tally: Tally | None = None
 
     def update(self, stream: Stream, heard_at: float) -> None:
         label, model = self.label, stream.filter
         if stream.seen != self.seen:
             self.seen, self.seen_at = stream.seen, heard_at
-        self.as_other = _counts(stream.tally, OTHER, {})
+        if stream.tally is not self.tally:  # it gave way, and has come back
+            self.tally, self.earlier = stream.tally, self.as_other
+        self.as_other = self.earlier + _counts(stream.tally, OTHER, {})
         values: dict[tuple[str, ...], float] = {
             **_counts(stream.tally, label, self.sensors),
             **{("refits_total", label, outcome): n for outcome, n in model.refits.items()},
@@ -102,6 +110,22 @@ class Watched:
     streams: Streams
     heard_at: float = field(default_factory=time.time)  # when the partition last had input
     labelled: dict[str, _Labelled] = field(default_factory=dict)
+    counts: Samples = field(default_factory=Counter)  # as last published
+
+    def samples(self) -> Samples:
+        total = self.streams.tally
+        samples: Samples = Counter(
+            {("passed_through_total", r): n for r, n in total.passed.items()}
+        )
+        samples["streams",] = len(self.streams.by_name)
+        samples["streams_evicted_total",] = total.evicted
+        samples.update(_counts(total, OTHER, {}))
+        for name, labelled in self.labelled.items():
+            if stream := self.streams.by_name.get(name):
+                labelled.update(stream, self.heard_at)
+            samples.update(labelled.samples)
+            samples.subtract(labelled.as_other)
+        return samples
 
 
 class StreamMetrics(Collector):
@@ -113,6 +137,8 @@ class StreamMetrics(Collector):
     def __init__(self, settings: MetricsSettings) -> None:
         self._settings = settings
         self._partitions: dict[int, Watched] = {}
+        self._counters: Samples = Counter({("passed_through_total", why): 0 for why in PASSED})
+        self._counters["streams_evicted_total",] = 0
         self._samples: Samples = Counter()
         self._published = threading.Event()
         self._published.set()
@@ -124,6 +150,9 @@ class StreamMetrics(Collector):
             yield watched
         finally:
             del self._partitions[partition]
+            labels = {labelled.label for labelled in watched.labelled.values()}
+            for key in [key for key in self._counters if _stream_of(key) in labels]:
+                del self._counters[key]
 
     def publish(self) -> None:
         """Serve a waiting scrape, if there is one. Call it from the thread that cleans."""
@@ -132,22 +161,17 @@ class StreamMetrics(Collector):
         for watched in self._partitions.values():
             watched.streams.settle()
         self._give_labels()
-        samples: Samples = Counter({("streams",): 0, ("streams_evicted_total",): 0})
-        samples.update({("passed_through_total", reason): 0 for reason in PASSED})
-        other: Samples = Counter()
+        gauges: Samples = Counter({("streams",): 0})
         for watched in self._partitions.values():
-            streams, total = watched.streams, watched.streams.tally
-            samples["streams",] += len(streams.by_name)
-            samples["streams_evicted_total",] += total.evicted
-            samples.update({("passed_through_total", why): n for why, n in total.passed.items()})
-            other.update(_counts(total, OTHER, {}))
-            for name, labelled in watched.labelled.items():
-                if stream := streams.by_name.get(name):
-                    labelled.update(stream, watched.heard_at)
-                samples.update(labelled.samples)
-                other.subtract(labelled.as_other)
-        samples.update(+other)
-        self._samples = samples
+            before, watched.counts = watched.counts, watched.samples()
+            for key, value in watched.counts.items():
+                if not key[0].endswith("_total"):
+                    gauges[key] += value
+                elif value > 0 or _stream_of(key) != OTHER:
+                    # Only rises count: a fall, as partitions and labels move, reads as a restart.
+                    self._counters[key] += max(value - before[key], 0)
+        gauges.update(self._counters)
+        self._samples = gauges
         self._published.set()
 
     def _give_labels(self) -> None:
