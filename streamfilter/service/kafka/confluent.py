@@ -174,8 +174,8 @@ class ConfluentWriter:
         with _translated():
             try:
                 yield
-            except SystemError as error:  # a fatal error, raised amid the delivery reports
-                raise Unavailable(str(error.__cause__)) from None
+            except SystemError as fatal:  # raised amid the delivery reports
+                raise Unavailable(str(fatal.__cause__)) from None
             except KafkaException as exception:
                 with suppress(KafkaException, SystemError):
                     self._producer.flush(1)
