@@ -7,7 +7,7 @@ kafka:
 input:
   format: kepware
   period: 1s # the gateway's scan rate; learned if left out
-  hold: 30min # a tag that reports only changes keeps its value this long
+  hold: 3d # a tag that reports only changes keeps its value this long
 
 output:
   shape: input # consumers change only their topic; `rows` gives one message a period

@@ -21,9 +21,10 @@ FLAGS = tuple(flag.name.lower() for flag in Flag)
 CAUSES = tuple(cause.name.lower() for cause in Cause)
 FIRST_CHANGE = int(Flag.REPLACED)  # IMPUTED and MISSING follow it
 SUBSTITUTE = 0x40910000  # OPC UA's UncertainSubstituteValue
+NO_DATA = 0x809B0000  # its BadNoData
 CODES = {  # by flag
     "qartod": (1, 3, 4, 9, 9),
-    "opcua": (0, 0x40000000, SUBSTITUTE, SUBSTITUTE, 0x809B0000),
+    "opcua": (0, 0x40000000, SUBSTITUTE, SUBSTITUTE, NO_DATA),
 }
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from streamfilter.base.arrays import Floats, Mask, Signs
 
-HOLD = 3600.0  # seconds
+HOLD = 7 * 86_400.0  # seconds: a tag may rest for a night, or a long weekend
 FEWEST_ROWS = 100  # unless an age is set, a value also holds for this many rows
 
 

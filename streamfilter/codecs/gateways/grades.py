@@ -1,10 +1,11 @@
 """The source's own opinion of a reading."""
 
+import re
 from enum import IntEnum
 from typing import Any
 
 from streamfilter.codecs.cells import number
-from streamfilter.codecs.quality import SUBSTITUTE
+from streamfilter.codecs.quality import NO_DATA, SUBSTITUTE
 
 
 class Grade(IntEnum):
@@ -21,6 +22,7 @@ WORDS = {
 QARTOD = {3: Grade.UNCERTAIN, 4: Grade.BAD, 9: Grade.BAD}
 LOCAL_OVERRIDE = 0xD8  # OPC DA calls it good, but it is no measurement
 UNCERTAIN_DA = 0x40
+STATUS_TEXT = re.compile(r"\((0x[0-9A-Fa-f]{1,8})\)$")  # an OPC UA code, as Telegraf writes it
 
 
 def grade(code: Any, convention: str) -> Grade | None:
@@ -31,6 +33,8 @@ def grade(code: Any, convention: str) -> Grade | None:
         return Grade.GOOD
     if code is False:
         return Grade.BAD
+    if type(code) is str and (match := STATUS_TEXT.search(code)):
+        return grade(int(match[1], 16), "opcua")
     value = number(code)
     if not value.is_integer():
         word = str(code).lower()
@@ -48,10 +52,28 @@ def grade(code: Any, convention: str) -> Grade | None:
     return None
 
 
-def for_an_estimate(code: Any, convention: str) -> Any:
-    """What replaces a bad code once the value is an estimate. None where there is no such code."""
-    if convention == "opcua" and type(code) is dict:
-        return {"Code": SUBSTITUTE, "Symbol": "UncertainSubstituteValue"}
-    if type(code) is int:
-        return {"opcua": SUBSTITUTE, "opcda": UNCERTAIN_DA}.get(convention)
-    return None
+def regraded(code: Any, convention: str, estimated: bool) -> Any:
+    """The code, in the same form, for an estimate or an empty value. It never says good."""
+    if not estimated and grade(code, convention) is Grade.BAD:
+        return code
+    status, symbol = (
+        (SUBSTITUTE, "UncertainSubstituteValue") if estimated else (NO_DATA, "BadNoData")
+    )
+    if type(code) is dict:
+        return {"Code": status, "Symbol": symbol} if convention == "opcua" else code
+    if type(code) is bool:
+        return False
+    if number(code).is_integer():
+        numbers = {
+            "opcua": status,
+            "opcda": UNCERTAIN_DA * estimated,
+            "qartod": 3 if estimated else 9,
+        }
+        return type(code)(numbers.get(convention, code))
+    if type(code) is not str:
+        return code
+    if STATUS_TEXT.search(code):
+        return f"Status{symbol} (0x{status:X})"
+    if code.lower() in ("true", "false"):
+        return "False" if code.istitle() else "false"
+    return symbol if convention == "opcua" else "Uncertain" if estimated else "Bad"

@@ -7,12 +7,13 @@ from msgspec import Struct
 
 from streamfilter.codecs.cells import LONGEST_NAME, label
 from streamfilter.codecs.editing import Path, dig
-from streamfilter.codecs.gateways.grades import Grade, grade
+from streamfilter.codecs.gateways.grades import STATUS_TEXT, Grade, grade
 from streamfilter.codecs.quality import Quality
 from streamfilter.codecs.stamps import StampReader
 from streamfilter.config.settings import Settings
 from streamfilter.config.settings.input import KEY, ONE_STREAM
 
+STATUS_CODE = 19  # the type of an OPC UA Variant that holds a status in place of its value
 Scopes = tuple[dict[str, Any], ...]  # an object, and then those around it
 
 
@@ -25,10 +26,12 @@ class TagMapping(NamedTuple):
     items: tuple[str, ...] = ()  # a list of entries; without it the message is the entry
     tag: tuple[str, ...] = ()
     fields: tuple[str, ...] = ()  # in place of `tag`: an object whose keys are tags
-    series: tuple[str, ...] = ()  # all of these go before a tag's name
+    node: tuple[str, ...] = ()  # the tag of an entry that has one field, at `value`, for `fields`
+    series: tuple[Any, ...] = ()  # all of these go before a tag's name; a tuple lists alternatives
     value: tuple[str, ...] = ()  # the last is where an absent one would be
     time: tuple[str, ...] = ()
     quality: tuple[str, ...] = ()
+    shared_quality: tuple[str, ...] = ()  # in an entry: a code for all its fields
     doubt: tuple[str, ...] = ()  # any of these, if true, makes a reading uncertain
     codes: str = "plain"
     on_change: bool = False
@@ -48,15 +51,21 @@ PRESETS = {
         on_change=True,
     ),
     "telegraf": TagMapping(
-        items=("metrics",), fields=("fields",), series=("name", "tags"), time=("timestamp",)
+        items=("metrics",),
+        fields=("fields",),
+        series=("name", "tags"),
+        time=("timestamp",),
+        shared_quality=("fields.Quality",),
     ),
     "opcua": TagMapping(
         items=("Messages",),
         fields=("Payload",),
-        series=("PublisherId", "DataSetWriterId"),
+        node=("NodeId",),
+        series=("PublisherId", ("DataSetWriterId", "DataSetWriterName")),
         value=("Value.Body", "Body", "Value"),
         time=("SourceTimestamp", "ServerTimestamp", "Timestamp"),
         quality=("Status", "StatusCode"),
+        shared_quality=("Status",),
         codes="opcua",
         on_change=True,
     ),
@@ -99,6 +108,10 @@ class Reading(Struct, array_like=True, gc=False):
     quality: Quality | None = None  # its row's, once that is closed
     finding: Quality | None = None  # its own, if it is flagged
     change: tuple[Any, ...] = ()  # the new value, if there is one
+    variant: tuple[str, int] | None = (
+        None  # OPC UA: the key beside the value for its type, and that
+    )
+    quoted: bool = False  # the number is written as text
 
     @property
     def value(self) -> Any:
@@ -130,16 +143,29 @@ class TagReader:
                 if tag is not None:
                     found.append(self._reading(prefix + label(tag), path, (), scopes))
                 continue
-            within, fields = find(scopes[0], mapping.fields)
-            stamp = _nearest(scopes, mapping.time, None)
-            for tag, field in fields.items() if type(fields) is dict else ():
-                name, place = prefix + tag, (*within, tag)
-                if type(field) is dict and mapping.value:
-                    found.append(self._reading(name, path, place, (field, *scopes)))
-                else:
-                    time = self.clock.seconds(stamp)
-                    found.append(Reading(name, field, stamp, time, Grade.GOOD, path, place))
+            found += self._fields(prefix, path, scopes)
         return [reading for reading in found if reading.place]
+
+    def _fields(self, prefix: str, path: Any, scopes: Scopes) -> Iterator[Reading]:
+        mapping, entry = self.mapping, scopes[0]
+        within, fields = find(entry, mapping.fields)
+        node = None if within else find(entry, mapping.node)[1]
+        if node is not None:
+            fields = {mapping.value[-1]: entry.get(mapping.value[-1])}
+        stamp = _nearest(scopes, mapping.time, None)
+        time, shared = (
+            self.clock.seconds(stamp),
+            grade(shared_code(entry, mapping)[1], mapping.codes),
+        )
+        for tag, field in fields.items() if type(fields) is dict else ():
+            name, place = prefix + (tag if node is None else label(node)), (*within, tag)
+            if type(field) is dict and mapping.value:
+                reading = self._reading(name, path, place, (field, *scopes))
+            else:
+                reading = Reading(name, field, stamp, time, Grade.GOOD, path, place)
+            if shared is Grade.BAD or (shared and not has_own_code(field, mapping)):
+                reading.grade = max(shared, reading.grade or Grade.GOOD)
+            yield reading
 
     def _entries(self, node: Any, path: Path, around: Scopes) -> Iterator[tuple[Any, Scopes]]:
         if type(node) is list:
@@ -147,7 +173,8 @@ class TagReader:
                 yield from self._entries(entry, (*path, index), around)
         elif type(node) is dict:
             within, items = find(node, self.mapping.items)
-            if type(items) is list or (type(items) is dict and find(items, self.mapping.time)[0]):
+            marks = (*self.mapping.time, *self.mapping.fields) if type(items) is dict else ()
+            if type(items) is list or find(items, marks)[0]:
                 yield from self._entries(items, (*path, *within), (node, *around))
             else:
                 yield path, (node, *around)
@@ -159,10 +186,31 @@ class TagReader:
         for path in mapping.doubt:
             if opinion is Grade.GOOD and holder.get(path) in (True, "true", "True"):
                 opinion = Grade.UNCERTAIN
+        variant = None
+        if within and place and mapping.codes == "opcua":
+            parent = dig(holder, place[:-1])
+            key = "UaType" if "UaType" in parent else "Type"
+            variant = (key, parent[key]) if type(parent.get(key)) is int else None
+            if variant and variant[1] == STATUS_CODE:
+                opinion, cell = Grade.BAD if grade(cell, "opcua") else opinion, parent
         if not place and (within or opinion is Grade.BAD):
             place = tuple(mapping.value[-1].split("."))
         stamp = _nearest(scopes, mapping.time, None)
-        return Reading(tag, cell, stamp, self.clock.seconds(stamp), opinion, entry, within + place)
+        time = self.clock.seconds(stamp)
+        return Reading(tag, cell, stamp, time, opinion, entry, within + place, variant=variant)
+
+
+def shared_code(entry: dict[str, Any], mapping: TagMapping) -> tuple[tuple[str, ...], Any]:
+    """Without a convention only a spelled-out status counts: a product has a quality too."""
+    place, code = find(entry, mapping.shared_quality)
+    return (
+        (place, code) if mapping.codes != "plain" or STATUS_TEXT.search(str(code)) else ((), None)
+    )
+
+
+def has_own_code(field: Any, mapping: TagMapping) -> bool:
+    """A bare value has no place for one, and nor has an OPC UA Variant."""
+    return type(field) is dict and bool(mapping.value) and "Body" not in field
 
 
 def find(node: dict[str, Any], paths: tuple[str, ...]) -> tuple[tuple[str, ...], Any]:
@@ -185,11 +233,11 @@ def _nearest(scopes: Scopes, paths: tuple[str, ...], key: Any) -> Any:
     return key if KEY in paths else None
 
 
-def _prefix(scopes: Scopes, series: tuple[str, ...]) -> str:
+def _prefix(scopes: Scopes, series: tuple[Any, ...]) -> str:
     """Such as `kiln.line=2.`"""
     parts = []
     for path in series:
-        cell = _nearest(scopes, (path,), None)
+        cell = _nearest(scopes, path if type(path) is tuple else (path,), None)
         if type(cell) is dict:
             parts += [f"{name}={label(cell[name])}." for name in sorted(cell)]
         elif cell is not None:

@@ -1,16 +1,25 @@
 """Write judged readings: back into their messages, as added messages, or as whole rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from streamfilter.base.verdicts import BY_SEVERITY
+from streamfilter.codecs.cells import is_reading
 from streamfilter.codecs.editing import Added, Codec, Edits, Path, dig, put
-from streamfilter.codecs.gateways.grades import Grade, for_an_estimate
-from streamfilter.codecs.gateways.mapping import Reading, TagMapping, find
+from streamfilter.codecs.gateways.grades import Grade, grade, regraded
+from streamfilter.codecs.gateways.mapping import (
+    STATUS_CODE,
+    Reading,
+    TagMapping,
+    find,
+    has_own_code,
+    shared_code,
+)
 from streamfilter.codecs.quality import Quality, free_name
 from streamfilter.config.settings import Settings
 from streamfilter.config.settings.input import KEY, ONE_STREAM
 
+INTEGERS = range(2, 10)  # OPC UA's types, from SByte to UInt64
 SEVERITY = {status.name.lower(): rank for rank, status in enumerate(BY_SEVERITY)}
 
 
@@ -26,13 +35,15 @@ class TagWriter:
         entries: dict[Path, list[Reading]] = {}
         for reading in readings:
             if reading.change:
-                put(edits, (*reading.entry, *reading.place), reading.value)
-                if reading.finding and reading.grade is Grade.BAD and reading.value is not None:
-                    self._regrade(body, reading, reading.finding, edits)
+                path = (*reading.entry, *reading.place)
+                put(edits, path, reading.value)
+                if reading.variant and reading.variant[1] != STATUS_CODE:
+                    put(edits, (*path[:-1], reading.variant[0]), reading.variant[1])
+                self._regrade(body, reading, edits)
             if reading.entry and (reading.finding or listed):
                 entries.setdefault(reading.entry, []).append(reading)
-        for path, own in entries.items():
-            put(edits, (*path, self.codec.field), Added(summary(own)))
+        for entry, own in entries.items():
+            put(edits, (*entry, self.codec.field), Added(summary(own)))
         return self.codec.write(body, edits, None if listed else summary(readings))
 
     def added(self, body: Any, like: Reading, estimate: Reading) -> Any:
@@ -40,7 +51,7 @@ class TagWriter:
         path = (*like.entry, *like.place)
         content = self._pruned(self._load(body), path, estimate.stamp)
         estimate.entry = tuple(0 if type(step) is int else step for step in like.entry)
-        estimate.place, estimate.grade = like.place, like.grade
+        estimate.place, estimate.change = like.place, (estimate.value,)
         return self.message(self.codec.dump(content), [estimate])
 
     def row(self, stream: str, readings: list[Reading], resting: dict[str, Any]) -> Any:
@@ -58,14 +69,35 @@ class TagWriter:
             self._loaded = (body, self.codec.load(body))
         return self._loaded[1]
 
-    def _regrade(self, body: Any, reading: Reading, finding: Quality, edits: Edits) -> None:
-        """Consumers drop a value that is marked bad, so mark it as a substitute where we can."""
-        holder = (*reading.entry, *reading.place[: 2 if self.mapping.fields else 0])
-        node = dig(self._load(body), holder)
-        place, code = find(node, self.mapping.quality) if type(node) is dict else ((), None)
-        if (substitute := for_an_estimate(code, self.mapping.codes)) is not None:
-            put(edits, (*holder, *place), substitute)
-            finding["source"] = code
+    def _regrade(self, body: Any, reading: Reading, edits: Edits) -> None:
+        """An estimate must not pass for a good reading, nor be dropped as a bad one."""
+        for place, code, new in self._codes(dig(self._load(body), reading.entry), reading):
+            if new != code:
+                put(edits, (*reading.entry, *place), new)
+                if code is not None and reading.finding and "added" not in (reading.quality or ()):
+                    reading.finding["source"] = code
+
+    def _codes(self, entry: Any, reading: Reading) -> Iterator[tuple[Path, Any, Any]]:
+        """The place of each code that speaks for the reading, with its old and its new value."""
+        mapping, codes, estimated = self.mapping, self.mapping.codes, reading.value is not None
+        holder = reading.place[: len(find(entry, mapping.fields)[0]) + 1] if mapping.fields else ()
+        field = dig(entry, holder)
+        own = has_own_code(field, mapping) or not mapping.fields
+        implied = codes == "opcua" and mapping.node  # PubSub leaves out a good code
+
+        place, code = shared_code(entry, mapping)
+        bad = grade(code, codes) is Grade.BAD
+        if (place or implied) and (estimated if bad else not own):  # other fields keep their values
+            yield (
+                place or mapping.shared_quality[:1],
+                code,
+                regraded(code if place else 0, codes, True),
+            )
+
+        place, code = find(field, mapping.quality) if own else ((), None)
+        if place or (own and implied):
+            key = place or ("StatusCode" if find(entry, mapping.node)[0] else "Status",)
+            yield (*holder, *key), code, regraded(code if place else {}, codes, estimated)
 
     def _pruned(self, node: Any, path: Path, stamp: Any, in_fields: bool = False) -> Any:
         """A copy without the readings that lie off the path, and with a new time."""
@@ -81,6 +113,21 @@ class TagWriter:
         step = str(path[0])
         copy[step] = self._pruned(dig(node, (step,)), path[1:], stamp, within == (step,))
         return copy
+
+
+def conform(reading: Reading, last: Reading | None) -> None:
+    """Give a new value the field's type and encoding. One with no number takes its tag's last."""
+    if is_reading(reading.cell):
+        reading.quoted = type(reading.cell) is str
+    elif last:
+        reading.quoted = last.quoted
+        if reading.cell is None and last.place[: len(reading.place)] == reading.place:
+            reading.place = last.place
+        if reading.place == last.place:
+            reading.variant = last.variant
+    if reading.change and (value := reading.change[0]) is not None:
+        value = round(value) if reading.variant and reading.variant[1] in INTEGERS else value
+        reading.change = (str(value) if reading.quoted else value,)
 
 
 def _with(node: Any, path: Path, value: Any) -> Any:

@@ -42,7 +42,7 @@ class InputSettings(Section, frozen=True):
     period: Duration | None = None  # tags: the time between rows, such as 10s; learned if unset
     wait: Duration | None = None  # tags: how long a row waits for late readings; learned if unset
     on_change: bool | None = None  # the source reports only changes, so silence holds a value
-    hold: Duration | None = None  # the age at which a held value becomes a gap; an hour if unset
+    hold: Duration | None = None  # the age at which a held value becomes a gap; a week if unset
 
     @property
     def stream_field(self) -> str | None:

@@ -37,7 +37,7 @@ class Long:
         self._stamp = free_name("stamp", self.schema.names)  # holds the time columns, joined
         self._field = free_name("quality", self.schema.names)
         timed = mapping._replace(time=(self._stamp,))
-        self._tags = TagPipeline(streams, timed, DictCodec(self._field), self._added)
+        self._tags = TagPipeline(streams, timed, DictCodec(self._field), self._added, live=False)
         self._clock = self._tags.reader.clock
         self.in_time_order = self._in_time_order(first[:SAMPLE])
         roles = {
@@ -95,7 +95,8 @@ class Long:
 
     def _added(self, tags_last: Record, rows: Record) -> Record:
         """An added row is its tag's last one, at the time of the row that lacked it."""
-        return tags_last | {name: rows[name] for name in self.mapping.time} | {self.value: None}
+        blanks = dict.fromkeys((self.value, *self.mapping.quality))
+        return tags_last | {name: rows[name] for name in self.mapping.time} | blanks
 
     def _tabulate(self, messages: list[Message]) -> Piece:
         verdicts = parse([record[self._field] for _, record, _ in messages], defaultdict(int), 1)

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from heapq import heapify, heappop, heappush
+from itertools import chain
 from math import inf
 from statistics import median_low
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from streamfilter.codecs.gateways.mapping import Reading
+from streamfilter.pipeline.tags.expected import DISTRUST, SLOW, Expected
 
 WAIT = 2  # periods that a row waits at first for late readings
 REACH_PERIODS, REACH_SECONDS = 10, 60.0  # a learned wait grows to the longer of these, at most
@@ -50,6 +52,7 @@ class Progress(Struct):
     lags: list[float] = []  # how late the last late readings were
     overdue: int = 0  # readings in a row that were too late to wait for
     now: float = 0.0
+    expected: Expected = field(default_factory=Expected)
 
 
 class Assembler:
@@ -58,8 +61,9 @@ class Assembler:
     The time now is the median of the latest stamps, so that a wrong one closes nothing.
     """
 
-    def __init__(self, period: float | None, wait: float | None) -> None:
-        self.set_period, self.set_wait = period, wait
+    def __init__(self, period: float | None, wait: float | None, on_change: bool) -> None:
+        self.set_period, self.set_wait, self.on_change = period, wait, on_change
+        self.closes_early = wait is None
         self.format_1 = False  # see TagPipeline.replay_format_1
         self.progress = Progress(PeriodEstimate())
         self.instants: dict[float, list[Reading]] = {}
@@ -89,8 +93,13 @@ class Assembler:
     def add(self, reading: Reading, time: float) -> bool:
         """False if the reading's row is closed."""
         progress = self.progress
-        if progress.closed is not None and time <= progress.closed and time not in self.instants:
-            lag = max(progress.now, progress.closed) - time
+        late = progress.closed is not None and time <= progress.closed and time not in self.instants
+        if progress.expected.tags:
+            progress.expected.awaited.pop(reading.tag, None)
+            if late or time < progress.now - (self.period or 0) / 2:
+                progress.expected.distrust = DISTRUST
+        if late:
+            lag = max(progress.now, progress.closed or 0) - time
             if lag > self.reach:
                 progress.overdue += 1
             else:
@@ -136,6 +145,13 @@ class Assembler:
                 return
             yield self.cut()
 
+    def is_complete(self) -> bool:
+        """Whether the earliest row of a slow and orderly stream has all its tags."""
+        expected = self.progress.expected
+        if not expected.tags or not self._times or not self.closes_early or self.format_1:
+            return False
+        return expected.is_complete(self._times[0], self.period or 0)
+
     def strays(self) -> Iterator[Reading]:
         """Readings stamped far ahead, which the other stamps have not followed."""
         progress = self.progress
@@ -170,7 +186,20 @@ class Assembler:
         progress.width = int(min(len(seen), most))
         if end <= progress.now + self.reach or not self.period:  # else its stamp may be wrong
             progress.closed = max(end, start + (self.period or 0) / 2)
+        if self.closes_early and (self.period or 0) >= SLOW:
+            self._expect(start, row, len(seen) < len(row))
+        elif progress.expected.tags:
+            progress.expected = Expected()
         return row
+
+    def _expect(self, start: float, row: list[Reading], repeats: bool) -> None:
+        expected = self.progress.expected
+        expected.add_row(start, {r.tag: None for r in row}, self.period or SLOW, self.on_change)
+        if repeats:
+            expected.distrust = DISTRUST
+        if not expected.distrust:
+            for reading in chain.from_iterable(self.instants.values()):
+                expected.awaited.pop(reading.tag, None)
 
     def restart(self) -> None:
         """Accept any time again. Call it with no reading waiting."""

@@ -47,6 +47,9 @@ class Intervals(Struct):
         history.row = self.row
         return True
 
+    def silence(self, tag: str) -> int:
+        return self.row - self.habits[tag].real
+
     def is_regular(self, tag: str) -> bool:
         """Whether a tag has come often enough for its absence to be worth a message."""
         return len(self.habits[tag].intervals) >= 2

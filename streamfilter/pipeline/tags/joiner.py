@@ -7,8 +7,9 @@ import msgspec
 
 from streamfilter.base.verdicts import Cause, Flag, Status
 from streamfilter.codecs.gateways.mapping import Reading
-from streamfilter.codecs.gateways.writer import TagWriter
+from streamfilter.codecs.gateways.writer import TagWriter, conform
 from streamfilter.codecs.quality import Quality, entry, is_changed, unjudged
+from streamfilter.codecs.stamps import DAY
 from streamfilter.config.settings.input import seconds
 from streamfilter.pipeline.stream import Stream
 from streamfilter.pipeline.streams import Streams
@@ -16,8 +17,10 @@ from streamfilter.pipeline.tags.assembler import Assembler, Progress, layers
 from streamfilter.pipeline.tags.intervals import Intervals
 from streamfilter.pipeline.tags.queue import Message, Queue
 from streamfilter.pipeline.tags.rows import Row, decode
+from streamfilter.pipeline.tags.unjudged import screen
 
 AddedTicket = Callable[[Any, Any], Any]  # from the tickets of the tag's last message and the row's
+GONE_ROWS = 100  # a tag that is silent for these and a day gets no more estimates
 CLOSED: Quality = {}  # a reading's quality between the close of its row and its verdict
 
 
@@ -29,7 +32,9 @@ class Joiner:
         self.streams, self.stream, self.writer = streams, stream, writer
         self.added_ticket = added_ticket
         self.whole_rows = settings.output.shape == "rows"
-        self.assembler = Assembler(seconds(settings.input.period), seconds(settings.input.wait))
+        self.assembler = Assembler(
+            seconds(settings.input.period), seconds(settings.input.wait), writer.mapping.on_change
+        )
         self.intervals = Intervals()
         self.queue = Queue(None if self.whole_rows else writer.message)
         self.closed: list[Row] = []  # and not yet judged
@@ -54,6 +59,8 @@ class Joiner:
                 self._close_alone(reading, "late")
         elif assembler.progress.overdue and assembler.set_back:
             self._restart()
+        while assembler.is_complete():
+            self._close(assembler.cut())
         self.queue.release()
         while self.queue.is_overfull():
             self._close(assembler.cut())
@@ -103,17 +110,21 @@ class Joiner:
 
     def _emit(self, row: Row) -> None:
         """Queue what a judged row adds to the output."""
+        messages, readings, latest = self.queue.messages, row.readings, self.latest
+        for reading in (*map(readings.__getitem__, row.sensors), *row.estimates):
+            if reading.change or type(reading.cell) is not float:
+                conform(reading, latest[reading.tag][1] if reading.tag in latest else None)
+            if reading.tag in readings:
+                latest[reading.tag] = (messages[reading.message].message, reading)
+        for tag in readings.keys() - row.sensors if len(readings) > len(row.sensors) else ():
+            screen(readings[tag], self.streams.settings)
         for reading in row.duplicates:
-            if first := row.readings.get(reading.tag):
-                reading.quality, reading.finding = first.quality, first.finding
-                reading.change = first.change
+            if first := readings.get(reading.tag):
+                _share_verdict(reading, first)
             else:
                 row.passed.append((reading, "sensors"))
         for reading, reason in row.passed:
             self._pass(reading, reason)
-        messages, readings = self.queue.messages, row.readings
-        for tag in row.sensors:
-            self.latest[tag] = (messages[readings[tag].message].message, readings[tag])
         if self.lost:
             self.lost -= readings.keys()
         if self.whole_rows and readings:
@@ -125,11 +136,14 @@ class Joiner:
             after = max(reading.message for reading in readings.values())
             for estimate in row.estimates:
                 if estimate.tag in row.missed and estimate.tag in self.latest:
-                    self._add_estimate(estimate, after)
+                    self._add_estimate(estimate, after, row.missed[estimate.tag])
 
     def _pass(self, reading: Reading, reason: str) -> None:
         """Let a reading through, marked."""
         streams = self.streams
+        _, last = self.latest.get(reading.tag, (None, None))
+        if reason == "late" and last and last.time == reading.time and _repeats(reading, last):
+            return _share_verdict(reading, last)
         reading.quality = unjudged(reason, Status.DOUBTFUL)
         if reason == "sensors":
             streams.note_overflow()
@@ -138,6 +152,7 @@ class Joiner:
         if reason == "late":
             codes = streams.settings.output.codes
             reading.finding = entry(Flag.SUSPECT, Cause.LATE, reading.cell, codes)
+        screen(reading, streams.settings)
         if reason == "no_time":
             streams.note(
                 reason,
@@ -154,14 +169,17 @@ class Joiner:
         ticket = self.queue.ticket(after)
         self.queue.insert((self.stream.name.encode() or None, body, ticket), after)
 
-    def _add_estimate(self, estimate: Reading, after: int) -> None:
-        """A tag that has no estimate is reported as missing once, and not in every row."""
+    def _add_estimate(self, estimate: Reading, after: int, silent_rows: int) -> None:
+        """A tag that has no estimate, or is gone, is reported as missing once."""
         tag = estimate.tag
+        (key, body, ticket), like = self.latest[tag]
+        if silent_rows >= GONE_ROWS and (estimate.time or 0) - (like.time or 0) >= DAY:
+            codes, estimate.change = self.streams.settings.output.codes, ()
+            estimate.finding = entry(Flag.MISSING, Cause.GAP, None, codes)
         if estimate.value is None:
             if tag in self.lost:
                 return
             self.lost.add(tag)
-        (key, body, ticket), like = self.latest[tag]
         estimate.quality = {**(estimate.quality or {}), "added": True}
         ticket = self.added_ticket(ticket, self.queue.ticket(after))
         self.queue.insert((key, self.writer.added(body, like, estimate), ticket), after)
@@ -196,3 +214,9 @@ class Joiner:
 
 def _repeats(reading: Reading, first: Reading) -> bool:
     return reading.cell == first.cell and reading.grade == first.grade
+
+
+def _share_verdict(reading: Reading, first: Reading) -> None:
+    reading.quality, reading.finding, reading.change = first.quality, first.finding, first.change
+    if reading.place == first.place:
+        reading.variant = first.variant

@@ -19,8 +19,15 @@ LEAST_PATIENCE, FIRST_PATIENCE = 2.0, 10.0  # seconds; the second holds until a 
 
 class TagPipeline:
     def __init__(
-        self, streams: Streams, mapping: TagMapping, codec: Codec, added_ticket: AddedTicket
+        self,
+        streams: Streams,
+        mapping: TagMapping,
+        codec: Codec,
+        added_ticket: AddedTicket,
+        live: bool = True,
     ) -> None:
+        """Where the input is not `live`, nothing is gained by closing a row early."""
+        self.live = live
         self.streams, self.codec, self.added_ticket = streams, codec, added_ticket
         self.reader = TagReader(mapping, streams.settings)
         self.writer = TagWriter(mapping, codec, streams.settings)
@@ -124,7 +131,9 @@ class TagPipeline:
     def _joiner(self, stream: Stream) -> Joiner:
         if stream.name not in self.joiners:
             self.joiners[stream.name] = Joiner(self.streams, stream, self.writer, self.added_ticket)
-            self.joiners[stream.name].assembler.format_1 = self._format_1
+            assembler = self.joiners[stream.name].assembler
+            assembler.format_1 = self._format_1
+            assembler.closes_early &= self.live
         return self.joiners[stream.name]
 
     def _waiting(self) -> list[Joiner]:

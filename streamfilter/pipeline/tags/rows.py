@@ -24,7 +24,9 @@ class Row(Struct):
     duplicates: list[Reading] = []  # they share the verdict of their tag's reading
     sensors: list[str] = []  # the tags of `readings` that are sensors
     held: dict[str, Any] = {}  # the values of silent tags
-    missed: set[str] = set()  # regular tags that were due and did not come
+    missed: dict[
+        str, int
+    ] = {}  # regular tags that were due and did not come: their rows of silence
     estimates: list[Reading] = []  # for the flagged tags that have no reading
 
 
@@ -79,7 +81,7 @@ def decode(
             elif row.intervals and row.intervals.missed(tag):
                 absent[number, at] = False
                 if row.intervals.is_regular(tag):
-                    row.missed.add(tag)
+                    row.missed[tag] = row.intervals.silence(tag)
     if absent.any():
         batch.not_due = absent if batch.not_due is None else absent | batch.not_due
     return batch
