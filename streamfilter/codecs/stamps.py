@@ -12,13 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from streamfilter.base.arrays import Floats
+from streamfilter.base.arrays import Codes, Floats
 from streamfilter.base.errors import UserError
 from streamfilter.codecs.cells import label, number, numbers
 
 EPOCH_UNITS = ((1e11, 1), (1e14, 1e3), (1e17, 1e6), (2**63, 1e9))  # below this size: ticks a second
 DAY_AND_MONTH = re.compile(r"\s*(\d\d?)([-/.])(\d\d?)\2\d{2,4}\b")
 DOTTED_TIME = re.compile(r"(?<= )(\d\d?)\.(\d\d)\.(\d\d)$")
+ISO_LAYOUT = re.compile(rb"(0000-00-00[T ]00:00:00(?:\.0{1,9})?)Z?")
 HOUR = re.compile(r"[01]?\d|2[0-3]")
 PAST_THE_HOUR = re.compile(r"([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?i:([ap])m)?")
 ORIGIN, UTC_ORIGIN = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
@@ -77,6 +78,18 @@ class StampReader:
 def from_epoch(ticks: Floats) -> Floats:
     sizes, units = zip(*EPOCH_UNITS, strict=True)
     return ticks / np.array([*units, nan])[np.array(sizes).searchsorted(abs(ticks), "right")]
+
+
+def from_iso(letters: Codes) -> Floats | None:
+    """Rows of letters, if all are ISO 8601 in UTC and laid out alike. NumPy reads those fastest."""
+    layout = np.where(letters - ord("0") < 10, np.uint8(ord("0")), letters)
+    if not (match := ISO_LAYOUT.fullmatch(layout[0].tobytes())) or (layout != layout[0]).any():
+        return None
+    texts = np.ascontiguousarray(letters[:, : match.end(1)]).view(f"S{match.end(1)}")[:, 0]
+    try:
+        return texts.astype("datetime64[us]").astype(np.int64) / 1e6
+    except ValueError:
+        return None
 
 
 def combined(times: Sequence[Floats], rows: int) -> Floats:

@@ -126,24 +126,24 @@ class Stream:
         grades: Codes | None = None,
     ) -> Batch:
         """The next rows. `silent` has the unreported cells of a source that reports changes."""
-        not_due, raw = None, values
+        not_due, raw, broken = None, values, unreadable
         if self.starts or len(self.columns) != len(self.fields.sensors):
             sensors, rows = self.fields.sensors, len(values)
             starts = [self.starts.get(n, 0) if n in sensors else rows for n in self.columns]
             not_due, self.starts = np.arange(rows)[:, None] < np.array(starts, int), {}
             values[not_due] = np.nan
         if grades is not None:
-            values = np.where(grades == Grade.BAD, np.nan, values)
+            bad = grades == Grade.BAD
+            values, broken = np.where(bad, np.nan, values), bad if broken is None else bad | broken
         held = None
         if silent is not None and len(times):
             held, censored = self.holder.fill(values, silent, times, censored)
             raw[held] = values[held]
         if censored is not None:
             censored[np.isnan(values)] = 0
-        heard = values  # a sensor that sends text or bad readings is broken, but not gone
-        for faulty in (unreadable, None if grades is None else grades == Grade.BAD):
-            if faulty is not None:
-                heard = np.where(faulty if not_due is None else faulty & ~not_due, 0.0, heard)
+        heard = values
+        if broken is not None:  # a sensor that sends text or bad readings is not gone
+            heard = np.where(broken if not_due is None else broken & ~not_due, 0.0, values)
         if (once := self.presence.add(heard, times)) is not None:
             not_due = once if not_due is None else once | not_due
         return Batch(

@@ -13,6 +13,7 @@ MOMENTS = pd.Series(pd.date_range("2026-03-13 10:00", periods=60, freq="1010s"))
 SECONDS = (MOMENTS - pd.Timestamp(0)).dt.total_seconds().to_numpy()
 READINGS = plant(60, share=0).drop(columns="time")
 WRITTEN = ["%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S.0000000+00:00"]
+WRITTEN += ["%Y-%m-%dT%H:%M:%S.000000000Z"]
 WRITTEN += ["%d.%m.%Y %H.%M.%S", "%m/%d/%Y %I:%M:%S %p", "%d %b %Y %H:%M:%S", "%Y%m%dT%H%M%S"]
 STAMPS = [{"time": MOMENTS.dt.strftime(form)} for form in WRITTEN] + [
     {"ts": (SECONDS * 1000).astype(int)},
@@ -54,7 +55,7 @@ def test_an_index_of_times(batches):
     np.testing.assert_array_equal(times(batches), SECONDS)
 
 
-@pytest.mark.parametrize("odd", [None, "soon", "02/03/2026 08:00", "9" * 99, "2026-13-45 25:61"])
+@pytest.mark.parametrize("odd", [None, "soon", "02/03/2026 08:00", "9" * 99, "2026-13-45 25:61:00"])
 def test_an_unusable_stamp_is_nan_and_no_error(odd, batches):
     frame = READINGS.assign(time=MOMENTS.astype(str).where(MOMENTS.index != 50, odd))
     for found in through_each_interface(frame, batches):

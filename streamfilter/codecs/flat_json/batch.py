@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from msgspec.json import decode, encode
+from numpy.lib.stride_tricks import sliding_window_view
 
 from streamfilter.base.arrays import Floats, Ints
 from streamfilter.base.verdicts import Verdicts
@@ -21,7 +22,7 @@ from streamfilter.codecs.quality import (
     STATUSES,
     is_changed,
 )
-from streamfilter.codecs.stamps import StampReader
+from streamfilter.codecs.stamps import StampReader, from_epoch, from_iso
 from streamfilter.config.settings import Settings
 
 MOST_KEYS = 12_000
@@ -65,9 +66,7 @@ class FlatBatch:
     def cells(self, key: str) -> list[Any]:
         """Each object's value for a key, or None."""
         if key not in self._cells:
-            firsts, members = self.found.firsts, self.found.members
-            number = self.keys.index(key) if key in self.keys else -1
-            at = np.flatnonzero(members["name"][: firsts[-1]] == number)
+            firsts, members, at = self.found.firsts, self.found.members, self._members(key)
             cells = np.empty(len(self.sizes), object)
             found = decode(b"[%b]" % b",".join(_spans(self.data, members.take(at))))
             cells[firsts.searchsorted(at, "right") - 1] = np.fromiter(found, object, len(at))
@@ -76,8 +75,20 @@ class FlatBatch:
 
     def times(self, key: str) -> Floats:
         if key not in self._times:
-            self._times[key] = StampReader(self.settings.file.dates).times(self.cells(key))
+            own, times = self.found.members.take(self._members(key)), None
+            if len(own) == len(self.sizes) and np.isfinite(own["value"]).all():
+                times = from_epoch(own["value"])
+            elif len(own) == len(self.sizes) and not np.ptp(sizes := own["stop"] - own["start"]):
+                quoted = sliding_window_view(self.found.data, sizes[0])[own["start"]]
+                times = from_iso(quoted[:, 1:-1])
+            if times is None:
+                times = StampReader(self.settings.file.dates).times(self.cells(key))
+            self._times[key] = times
         return self._times[key]
+
+    def _members(self, key: str) -> Ints:
+        number = self.keys.index(key) if key in self.keys else -1
+        return np.flatnonzero(self.found.members["name"][: self.found.firsts[-1]] == number)
 
     def gather(self, rows: Ints, columns: Ints, allowed: Ints, width: int) -> Floats | None:
         """Each key's numbers in its column, or -1. None if a value's kind is not allowed."""
