@@ -14,9 +14,9 @@ import numpy as np
 from streamfilter.filter.filter import Filter
 from streamfilter.pipeline.messages import MessagePipeline
 from streamfilter.service.kafka import topics
-from streamfilter.service.kafka.transport import USUAL_LIMIT, Bookmark
+from streamfilter.service.kafka.client import DEFAULT_LIMIT, CommittedOffset
 from streamfilter.service.recovery import cleaning_settings
-from streamfilter.service.state import Checkpoint, StateLog
+from streamfilter.service.state_log import Checkpoint, StateLog
 from tests.service.rig import CLIENTS, records
 from tests.support import wait_for
 
@@ -48,7 +48,7 @@ def _give_a_past(rig, values, starts):
         fleet.streams.by_name[f"unit-{k}"].filter = Filter.restore(snapshot, rig.settings)
     kafka, settings = rig.settings.kafka, cleaning_settings(rig.settings)
     head = Checkpoint(kafka.group_id, kafka.input, kafka.input, 0, 0, settings)
-    for message in StateLog({}, USUAL_LIMIT).checkpoint(head, fleet.snapshot(), whole=True):
+    for message in StateLog({}, DEFAULT_LIMIT).checkpoint(head, fleet.snapshot(), whole=True):
         rig.send([message], "state")
 
 
@@ -68,11 +68,11 @@ def cpu_seconds(process):
 
 def rate(rig, process, warm, total):
     """Records for each CPU-second of the process, from its first commit past `warm` to its last."""
-    with closing(rig.cluster.reader()) as reader:
+    with closing(rig.cluster.consumer()) as consumer:
 
         def reached(offset):
             assert process.poll() is None, "the process ended"
-            at = (reader.bookmark(rig.place("input")) or Bookmark(0)).offset
+            at = (consumer.committed(rig.tp("input")) or CommittedOffset(0)).offset
             return at >= offset and (at, cpu_seconds(process))
 
         first, last = (wait_for(lambda at=at: reached(at), 1800) for at in (warm, total))
@@ -143,11 +143,11 @@ def latency(make_rig, options):
         rig = make_rig(kafka={"client": client})
         replica, waits = rig.start().await_ready(), []
         feeder = threading.Thread(target=_trickle, args=(rig, messages))
-        with closing(rig.cluster.reader()) as reader:
-            reader.follow({rig.place("output"): 0})
+        with closing(rig.cluster.consumer()) as consumer:
+            consumer.assign({rig.tp("output"): 0})
             feeder.start()
             while len(waits) < len(messages):
-                for batch in reader.read(10_000, 0.005).values():
+                for batch in consumer.read(10_000, 0.005).values():
                     waits += [1000 * time.time() - message[2] for message in batch.messages]
         figures = (f"{wait:.0f} ms" for wait in np.percentile(waits, [50, 99, 100]))
         yield client, *figures, f"{replica.metric('refits_total'):.0f}"
@@ -197,11 +197,11 @@ def replicas(make_rig, options):
         wait_for(lambda r=running: all(each.metric("partitions") == 2 / len(r) for each in r))
         rig.send_to(dict.fromkeys((0, 1), messages[:10_000]))
         rig.drain()
-        with closing(rig.cluster.writer(rig.name)) as writer:  # the backlog appears all at once
-            writer.begin()
+        with closing(rig.cluster.producer(rig.name)) as producer:  # the backlog appears all at once
+            producer.begin()
             for partition in (0, 1):
-                writer.send(rig.place("input", partition), messages[10_000:])
-            writer.commit({})
+                producer.send(rig.tp("input", partition), messages[10_000:])
+            producer.commit({})
         start, used = time.monotonic(), sum(cpu_seconds(each.process) for each in running)
         rig.drain(markers=1)
         seconds, total = time.monotonic() - start, 2 * len(messages[10_000:])

@@ -17,8 +17,8 @@ from streamfilter.codecs.quality import parse
 from streamfilter.config.loading import load_settings
 from streamfilter.config.settings import Settings
 from streamfilter.service.kafka import topics
-from streamfilter.service.kafka.transport import Cluster, Message, Place
-from streamfilter.service.trial import round_trip
+from streamfilter.service.kafka.client import Cluster, Message, TopicPartition
+from streamfilter.service.kafka.round_trip import round_trip
 from streamfilter.simulation.reactor import SENSORS, SHIFT, Reactor, run_reactor
 
 START = datetime(2026, 3, 1, 6, tzinfo=UTC).timestamp()
@@ -59,15 +59,15 @@ def feed(cluster: Cluster, topic: str, units: int, rate: float) -> Iterator[None
     partitions = cluster.partitions(topic)
     reactors = [_endless(unit) for unit in range(units)]
     started, sent = time.time(), -HEAD_START
-    with closing(cluster.writer()) as writer:
+    with closing(cluster.producer()) as producer:
         while True:
             due = range(sent, min(int((time.time() - started) * rate) + 1, sent + SHIFT))
             stamps = [_stamp(started + row / rate, "milliseconds") for row in due]
             for unit, reactor in enumerate(reactors):
                 rows = zip(stamps, islice(reactor, len(due)), strict=True)
                 messages = [_message(f"R-{101 + unit}", stamp, row) for stamp, row in rows]
-                writer.send(Place(topic, unit % partitions), messages)
-            writer.flush()
+                producer.send(TopicPartition(topic, unit % partitions), messages)
+            producer.flush()
             sent = due.stop
             yield
             time.sleep(0.1)

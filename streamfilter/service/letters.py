@@ -7,8 +7,15 @@ from typing import NamedTuple
 
 import msgspec
 
+from streamfilter.service.kafka.client import (
+    Causes,
+    Headers,
+    Message,
+    MessageBatch,
+    TopicPartition,
+    split_bytes,
+)
 from streamfilter.service.kafka.topics import Topic
-from streamfilter.service.kafka.transport import Batch, Causes, Headers, Message, Place, cut
 
 ORIGIN = "streamfilter.origin"
 TOO_LARGE, REJECTED, BAD_HEADER = REASONS = "too_large_to_write", "rejected", "bad_header"
@@ -85,7 +92,7 @@ def _dead_letter(
         contents["envelope"] = msgspec.json.encode({"key": key, "headers": headers})
         key = headers = None
     for name, content in contents.items():
-        pieces = cut(content, limit)
+        pieces = split_bytes(content, limit)
         for n, piece in enumerate(pieces, 1):
             count = ("streamfilter.piece", f"{name} {n}/{len(pieces)}".encode())
             yield key, piece, None, [*(headers or ()), *notes, count]
@@ -96,19 +103,19 @@ class Mail:
 
     def __init__(self, input_topic: str, dead_letters: Topic) -> None:
         self._input, self._dead_letters = input_topic, dead_letters
-        self.messages: dict[Place, list[Message]] = defaultdict(list)
+        self.messages: dict[TopicPartition, list[Message]] = defaultdict(list)
         self.dead: Counter[str] = Counter()  # by reason
 
     def set_aside(self, message: Message, origin: Origin, reason: str, detail: str) -> None:
         topic = self._dead_letters
         letter = _dead_letter(message, self._input, origin, reason, detail, topic.limit)
-        place = f"{self._input}/{origin.partition}/{origin.offset}".encode()
+        tp = f"{self._input}/{origin.partition}/{origin.offset}".encode()
         for key, value, _, headers in letter:  # a compacted topic needs a key
             self.messages[topic.at(origin.partition)].append(
-                (place if key is None and topic.compacted else key, value, None, headers)
+                (tp if key is None and topic.compacted else key, value, None, headers)
             )
         self.dead[reason] += 1
 
-    def set_aside_unreadable(self, batch: Batch, partition: int) -> None:
+    def set_aside_unreadable(self, batch: MessageBatch, partition: int) -> None:
         for offset, message in batch.unreadable:
             self.set_aside(message, Origin(partition, offset), *UNREADABLE)

@@ -14,21 +14,21 @@ from streamfilter.files.model_file import load_model
 from streamfilter.pipeline.messages import REASONS, MessagePipeline
 from streamfilter.service import letters
 from streamfilter.service.kafka import client_name, kafka_settings, topics
-from streamfilter.service.kafka.transport import (
+from streamfilter.service.kafka.client import (
     Cluster,
-    Description,
+    Consumer,
     OutOfRange,
-    Reader,
     Refused,
     Rejected,
+    TopicDescription,
     Unavailable,
 )
+from streamfilter.service.kafka.membership import Membership
+from streamfilter.service.kafka.router import NUMBER as ROUTER
+from streamfilter.service.kafka.router import Router
 from streamfilter.service.logs import REPEAT
-from streamfilter.service.membership import Membership
 from streamfilter.service.metrics import Metrics
 from streamfilter.service.partition import Partition
-from streamfilter.service.router import NUMBER as ROUTER
-from streamfilter.service.router import Router
 from streamfilter.service.task import Context, Task
 
 log = logging.getLogger(__name__)
@@ -57,11 +57,13 @@ class Service:
         self.metrics = Metrics(settings.metrics, client_name(self._kafka), reasons)
         self.metrics.ready.set_function(lambda: not self.why_not_ready())
         self._context: Context | None = None
-        self._described: dict[str, Description] = {}  # the topics, when they were last prepared
+        self._described: dict[
+            str, TopicDescription
+        ] = {}  # the topics, when they were last prepared
         self._failed: dict[int, Partition] = {}  # kept in case their stored state is gone
         self._tasks: dict[int, Task] = {}
-        self._reader: Reader | None = None
-        self._followed: list[Task] = []  # the tasks for which the reader was opened
+        self._consumer: Consumer | None = None
+        self._followed: list[Task] = []  # the tasks for which the consumer was opened
         self._pool = ThreadPoolExecutor(16, "commit")
         self.metrics.partitions.set_function(lambda: len(self._tasks) - (ROUTER in self._tasks))
         self._trouble: str | None = "starting"
@@ -89,7 +91,7 @@ class Service:
                     self._turn()
                 except Unavailable as error:
                     self._report(error)
-                    self._close_reader()
+                    self._close_consumer()
                     self._survey_at = 0
                     time.sleep(0.5)
             self._trouble = "stopping"
@@ -97,7 +99,7 @@ class Service:
                 self._commit_after(methodcaller("finish"), self._tasks)
         finally:
             self._drop(list(self._tasks))
-            self._close_reader()
+            self._close_consumer()
             if self._context:
                 self._context.membership.leave()
             self._pool.shutdown()
@@ -114,14 +116,14 @@ class Service:
         else:
             raise Unavailable(f"the group {self._kafka.group_id!r} does not share out partitions")
         if self._followed != list(self._tasks.values()):
-            self._close_reader()
+            self._close_consumer()
         if owned is None or not self._tasks:
             time.sleep(0.05)
             return
-        reader = self._reader or self._open_reader()
+        consumer = self._consumer or self._open_consumer()
         enough = max(BATCH, EACH * sum(task.streams for task in self._followed))
         try:
-            batches = reader.read(min(enough, self._kafka.batch), self._kafka.linger)
+            batches = consumer.read(min(enough, self._kafka.batch), self._kafka.linger)
         except OutOfRange:  # a takeover finds out why, and where to go on
             self._suspend(list(self._tasks))
             self._survey_at = 0
@@ -131,9 +133,9 @@ class Service:
             if self._survey() is not context:
                 return
         started = time.monotonic()
-        if self._commit_after(methodcaller("step", batches, reader), self._tasks):
+        if self._commit_after(methodcaller("step", batches, consumer), self._tasks):
             self.metrics.batch_seconds.observe(time.monotonic() - started)
-        self._note_lag(reader)
+        self._note_lag(consumer)
 
     def _survey(self) -> Context:
         """Now and then, see that the cluster answers and that each partition has its topics."""
@@ -260,20 +262,20 @@ class Service:
         for number in numbers:
             self._tasks.pop(number).close()
 
-    def _open_reader(self) -> Reader:
-        self._reader, self._followed = self._cluster.reader(), list(self._tasks.values())
-        self._reader.follow(dict(ChainMap(*(task.positions for task in self._followed))))
-        return self._reader
+    def _open_consumer(self) -> Consumer:
+        self._consumer, self._followed = self._cluster.consumer(), list(self._tasks.values())
+        self._consumer.assign(dict(ChainMap(*(task.positions for task in self._followed))))
+        return self._consumer
 
-    def _close_reader(self) -> None:
-        if self._reader:
-            self._reader.close()
-            self._reader, self._followed = None, []
+    def _close_consumer(self) -> None:
+        if self._consumer:
+            self._consumer.close()
+            self._consumer, self._followed = None, []
             self.metrics.lag.clear()
 
-    def _note_lag(self, reader: Reader) -> None:
+    def _note_lag(self, consumer: Consumer) -> None:
         control = self._kafka.topic("control")
         for task in self._tasks.values():
-            for place in task.positions:
-                if place.topic != control and (lag := reader.lag(place)) is not None:
-                    self.metrics.lag.labels(*place).set(lag)
+            for tp in task.positions:
+                if tp.topic != control and (lag := consumer.lag(tp)) is not None:
+                    self.metrics.lag.labels(*tp).set(lag)

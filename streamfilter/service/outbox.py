@@ -2,7 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from streamfilter.service.kafka.transport import Bookmark, Message, Place, Rejected, Unavailable
+from streamfilter.service.kafka.client import (
+    CommittedOffset,
+    Message,
+    Rejected,
+    TopicPartition,
+    Unavailable,
+)
 from streamfilter.service.task import Context
 
 IN_FLIGHT = 16 << 20  # bytes of state that may await acknowledgement
@@ -13,7 +19,7 @@ NO_TRANSACTIONS = (
 
 
 class Outbox:
-    """The only writer for one partition: opening it fences the last owner, wherever that runs."""
+    """The only producer for one partition: opening it fences the last owner, wherever that runs."""
 
     def __init__(self, context: Context, name: str) -> None:
         self._settings, self._membership = context.kafka, context.membership
@@ -21,15 +27,15 @@ class Outbox:
         self._notes = {t.name: f"{context.kafka.guarantee} {t.id}" for t in context.topics.values()}
         limit = min(topic.limit for role, topic in context.topics.items() if role != "input")
         try:
-            self._writer = context.cluster.writer(identity, limit)
+            self._producer = context.cluster.producer(identity, limit)
         except Unavailable as error:
             raise Unavailable(f"{error}; {NO_TRANSACTIONS}" if identity else error) from None
 
     def commit(
         self,
-        output: Mapping[Place, list[Message]],
-        offsets: Mapping[Place, int],
-        state: Iterable[tuple[Place, Message]] = (),
+        output: Mapping[TopicPartition, list[Message]],
+        offsets: Mapping[TopicPartition, int],
+        state: Iterable[tuple[TopicPartition, Message]] = (),
         singly: bool = False,
     ) -> int:
         """Write all three, and return the state's size in bytes.
@@ -37,36 +43,36 @@ class Outbox:
         Without transactions the order keeps every record: the state is where the next owner
         starts, so it comes last, and only once the group has shown that we are still the owner.
         """
-        writer, transacts = self._writer, self._settings.exactly_once
-        bookmarks = {place: Bookmark(at, self._notes[place.topic]) for place, at in offsets.items()}
+        producer, transacts = self._producer, self._settings.exactly_once
+        noted = {tp: CommittedOffset(at, self._notes[tp.topic]) for tp, at in offsets.items()}
         if transacts:
-            writer.begin()
-        for place, messages in output.items():
-            (self._send_singly if singly else writer.send)(place, messages)
+            producer.begin()
+        for tp, messages in output.items():
+            (self._send_singly if singly else producer.send)(tp, messages)
         if not transacts:
-            writer.flush()
-            self._membership.commit(bookmarks)
+            producer.flush()
+            self._membership.commit(noted)
         written = acknowledged = 0
-        for place, message in state:
-            writer.send(place, [message])
+        for tp, message in state:
+            producer.send(tp, [message])
             written += len(message[0] or b"") + len(message[1] or b"")
             if written > acknowledged + IN_FLIGHT:
-                writer.flush()
+                producer.flush()
                 acknowledged = written
         if transacts:
-            writer.commit(bookmarks)
+            producer.commit(noted)
         else:
-            writer.flush()
+            producer.flush()
         return written
 
-    def _send_singly(self, place: Place, messages: Sequence[Message]) -> None:
+    def _send_singly(self, tp: TopicPartition, messages: Sequence[Message]) -> None:
         """A broker rejects a whole batch, so only this finds the message that it objects to."""
         for message in messages:
             try:
-                self._writer.send(place, [message])
-                self._writer.flush()
+                self._producer.send(tp, [message])
+                self._producer.flush()
             except Rejected as error:
-                raise Rejected(str(error), {(place.topic, *message[:3]): str(error)}) from None
+                raise Rejected(str(error), {(tp.topic, *message[:3]): str(error)}) from None
 
     def close(self) -> None:
-        self._writer.close()
+        self._producer.close()

@@ -8,13 +8,13 @@ from contextlib import ExitStack, closing
 
 from streamfilter.pipeline.messages import Cleaned
 from streamfilter.service import letters, recovery
-from streamfilter.service.kafka.transport import Batch, Message, Place, Reader
+from streamfilter.service.commands import CommandAssembler
+from streamfilter.service.kafka.client import Consumer, Message, MessageBatch, TopicPartition
 from streamfilter.service.letters import Mail, Origin
 from streamfilter.service.logs import REPEAT
-from streamfilter.service.orders import Inbox
 from streamfilter.service.outbox import Outbox
 from streamfilter.service.recovery import Ticket
-from streamfilter.service.state import Checkpoint, Entry, StateLog, weight
+from streamfilter.service.state_log import Checkpoint, Entry, StateLog, stored_size
 from streamfilter.service.takeover import Takeover, topic_ids
 from streamfilter.service.task import Context
 
@@ -32,9 +32,9 @@ class Partition:
         self._committed: int | None = None  # the offset
         topics = context.topics
         source = topics["repartition"].name if "repartition" in topics else context.kafka.input
-        self._source, self._control = Place(source, number), topics["control"].at(number)
-        self.positions: dict[Place, int] = {}
-        self._inbox = Inbox()
+        self._source, self._control = TopicPartition(source, number), topics["control"].at(number)
+        self.positions: dict[TopicPartition, int] = {}
+        self._inbox = CommandAssembler()
         self._noted: set[str] = set()
         self._held = ExitStack()
         self._silence = self._warn_at = 0.0
@@ -99,21 +99,21 @@ class Partition:
         self._pipeline.streams.reset_counts()
         self._committed, self._must_checkpoint, self._must_rewrite = offset, True, True
 
-    def step(self, batches: Mapping[Place, Batch], reader: Reader) -> bool:
+    def step(self, batches: Mapping[TopicPartition, MessageBatch], consumer: Consumer) -> bool:
         pipeline, entry = self._pipeline, self._entry
         self._silence += min(time.monotonic() - self._stepped, LONGEST_LOOK)
         self._stepped = time.monotonic()
         if batch := batches.get(self._source):
             self._receive(batch)
         elif (patience := pipeline.patience) and self._silence > patience:
-            entry.flushed = reader.lag(self._source) == 0
+            entry.flushed = consumer.lag(self._source) == 0
         if stepping := bool(batch) or entry.flushed:
             self._post(*self._process(entry))
         elif self._silence > LONGEST_LOOK:  # or a transaction's marker would count as unread
-            self.positions[self._source] = reader.position(self._source)
+            self.positions[self._source] = consumer.position(self._source)
             stepping = self.positions[self._source] != self._committed
         if orders := batches.get(self._control):
-            self._obey(orders)
+            self._run(orders)
         for topic in pipeline.streams.notes.keys() - self._noted:
             self._noted.add(topic)
             log.warning(pipeline.streams.notes[topic], extra={"partition": self._number})
@@ -138,7 +138,7 @@ class Partition:
         self._must_checkpoint |= self._log.journalled > 0
         return self._must_checkpoint
 
-    def _receive(self, batch: Batch) -> None:
+    def _receive(self, batch: MessageBatch) -> None:
         entry, (messages, offsets, _) = self._entry, batch
         self.positions[self._source] = batch.end
         self._mail.set_aside_unreadable(batch, self._number)
@@ -172,17 +172,17 @@ class Partition:
                 by_partition[partition].append(message)
         for partition, messages in by_partition.items():
             mail.messages[output.at(self._number if rows else partition)] += messages
-        places = {id(ticket): n for n, ticket in enumerate(tickets)} if refused else {}
+        index = {id(ticket): n for n, ticket in enumerate(tickets)} if refused else {}
         for ticket, written, reason, detail in refused:
-            n = places.get(id(ticket))  # None for a message that waited: its input is gone
+            n = index.get(id(ticket))  # None for a message that waited: its input is gone
             message, offset = (
                 (written, None) if n is None else (self._entry.messages[n], self._offsets[n])
             )
             mail.set_aside(message, Origin(ticket[2], offset), reason, detail)
 
-    def _obey(self, orders: Batch) -> None:
+    def _run(self, orders: MessageBatch) -> None:
         self.positions[self._control] = orders.end
-        for identity, reply in self._inbox.obey(orders.messages, self._pipeline).items():
+        for identity, reply in self._inbox.run(orders.messages, self._pipeline).items():
             self._mail.messages[self._control].append(reply.message(identity))
             self._must_checkpoint = True
             facts = {"action": reply.action, "streams": len(reply.streams), "error": reply.error}
@@ -190,9 +190,9 @@ class Partition:
 
     def commit(self) -> None:
         offset = self._entry.offset = self.positions[self._source]
-        input_bytes = weight(self._entry.messages)
-        place = self._context.topics["state"].at(self._number)
-        state = ((place, message) for message in self._state(offset, input_bytes))
+        input_bytes = stored_size(self._entry.messages)
+        tp = self._context.topics["state"].at(self._number)
+        state = ((tp, message) for message in self._state(offset, input_bytes))
         singly = self._number in self._context.rejected
         state_bytes = self._outbox.commit(
             self._mail.messages, {self._source: offset}, state, singly
@@ -219,9 +219,7 @@ class Partition:
 
     def _count(self, input_bytes: int, state_bytes: int) -> None:
         metrics, output = self._context.metrics, self._context.kafka.output
-        sent = sum(
-            len(each) for place, each in self._mail.messages.items() if place.topic == output
-        )
+        sent = sum(len(each) for tp, each in self._mail.messages.items() if tp.topic == output)
         metrics.messages_in.inc(len(self._entry.messages) + self._mail.dead[letters.BAD_HEADER])
         metrics.skipped.inc(self._skipped)
         metrics.messages_out.inc(sent)

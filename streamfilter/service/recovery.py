@@ -10,8 +10,8 @@ from streamfilter.base.errors import UserError
 from streamfilter.config.settings import Settings
 from streamfilter.config.settings.service import MetricsSettings
 from streamfilter.pipeline.messages import Cleaned, MessagePipeline
-from streamfilter.service.kafka.transport import Headers, Place, Reader, read_to_end
-from streamfilter.service.state import CHECKPOINT, Checkpoint, Entry, StateLog, is_whole
+from streamfilter.service.kafka.client import Consumer, Headers, TopicPartition, read_to_end
+from streamfilter.service.state_log import CHECKPOINT, Checkpoint, Entry, StateLog, is_whole
 
 Ticket = tuple[int | None, Headers | None, int]  # an output's stamp, headers and partition
 FIRST_READ = 128  # offsets of the state topic
@@ -25,16 +25,16 @@ class Recovered(NamedTuple):
     offset: int
 
 
-def read_state(reader: Reader, place: Place) -> dict[bytes, bytes]:
+def read_state(consumer: Consumer, tp: TopicPartition) -> dict[bytes, bytes]:
     """The last value of each key that counts.
 
     It reads back from the end, so that the time does not depend on when compaction last ran.
     """
-    span, step = reader.span(place), FIRST_READ
+    span, step = consumer.offset_range(tp), FIRST_READ
     latest: dict[bytes, bytes | None] = {}
     start, stop = span.stop - step, None
     while True:
-        latest = {m[0] or b"": m[1] for m in read_to_end(reader, place, start, stop)} | latest
+        latest = {m[0] or b"": m[1] for m in read_to_end(consumer, tp, start, stop)} | latest
         stored = {key: value for key, value in latest.items() if value is not None}
         if start <= span.start or is_whole(stored):
             return stored

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from streamfilter.base.errors import UserError
 from streamfilter.pipeline.messages import Cleaned, MessagePipeline
-from streamfilter.service import offsets, recovery
+from streamfilter.service import recovery
+from streamfilter.service.kafka import offsets
+from streamfilter.service.kafka.client import TopicPartition, Unavailable, read_to_end
 from streamfilter.service.kafka.topics import Topic
-from streamfilter.service.kafka.transport import Place, Unavailable, read_to_end
-from streamfilter.service.state import CHECKPOINT, Checkpoint, StateLog
+from streamfilter.service.state_log import CHECKPOINT, Checkpoint, StateLog
 from streamfilter.service.task import Context
 
 log = logging.getLogger(__name__)
@@ -18,7 +19,7 @@ log = logging.getLogger(__name__)
 class Resumed(NamedTuple):
     log: StateLog
     pipeline: MessagePipeline
-    positions: dict[Place, int]
+    positions: dict[TopicPartition, int]
     moved: bool  # a checkpoint must record where, and under what settings, the journal starts
     reconfigured: bool
     leftover: Cleaned | None  # rows that were half built under other settings
@@ -33,19 +34,26 @@ def topic_ids(context: Context) -> dict[str, str]:
 class Takeover:
     """Make one only after the last owner is fenced: its last transaction is then settled."""
 
-    def __init__(self, context: Context, source: Place, control: Place) -> None:
+    def __init__(self, context: Context, source: TopicPartition, control: TopicPartition) -> None:
         self._context, self._source, self._control = context, source, control
         self._topic = context.topics.get("repartition", context.topics["input"])
         self._place = context.topics["state"].at(source.partition)
-        with closing(context.cluster.reader()) as reader:
-            self._bookmark = offsets.committed(reader, self._topic, source.partition)
-            self._inputs, self._orders = reader.span(source), reader.span(control)
-            self._written = reader.span(self._place)
-            self._stored = recovery.read_state(reader, self._place)
+        with closing(context.cluster.consumer()) as consumer:
+            self._group_offset = offsets.committed(consumer, self._topic, source.partition)
+            self._inputs, self._orders = (
+                consumer.offset_range(source),
+                consumer.offset_range(control),
+            )
+            self._written = consumer.offset_range(self._place)
+            self._stored = recovery.read_state(consumer, self._place)
 
     def lost_state_at(self) -> int | None:
         """The group's offset, if the state that went with it is gone."""
-        return self._bookmark.offset if self._bookmark and CHECKPOINT not in self._stored else None
+        return (
+            self._group_offset.offset
+            if self._group_offset and CHECKPOINT not in self._stored
+            else None
+        )
 
     def resume(self) -> Resumed:
         context, source = self._context, self._source
@@ -56,8 +64,8 @@ class Takeover:
             )
             offset, skipped = offsets.start(source, self._inputs, self._start(checkpoint, reached))
         except UserError as error:
-            with closing(context.cluster.reader()) as reader:
-                if reader.span(self._place).stop != self._written.stop:
+            with closing(context.cluster.consumer()) as consumer:
+                if consumer.offset_range(self._place).stop != self._written.stop:
                     raise Unavailable("another replica is writing this state") from None
             where = f"partition {source.partition} of {self._place.topic!r}"
             raise UserError(f"kafka.state: cannot use {where}: {error}") from None
@@ -88,23 +96,27 @@ class Takeover:
 
     def _start(self, checkpoint: Checkpoint | None, reached: int) -> int | None:
         """The state's own offset, unless the group is new or somebody has set its offsets."""
-        bookmark = self._bookmark
+        committed = self._group_offset
         facts: dict[str, object] = {"partition": self._source.partition}
         if checkpoint:
             self._check_source(checkpoint, reached)
-        elif bookmark and bookmark.note:
+        elif committed and committed.metadata:
             log.warning("the state is gone, so the streams warm up again", extra=facts)
         for topic in {self._context.topics["input"], self._topic}:
             if checkpoint and self._recreated(checkpoint, topic):
                 facts["topic"] = topic.name
                 log.warning("the topic was recreated: reading it from its start", extra=facts)
                 if topic == self._topic:
-                    return bookmark.offset if bookmark and not bookmark.note else 0
-        if not self._continues(checkpoint) or (bookmark and not bookmark.note):
-            return bookmark.offset if bookmark else None
-        if bookmark and bookmark.note.startswith("exactly_once") and bookmark.offset > reached:
+                    return committed.offset if committed and not committed.metadata else 0
+        if not self._continues(checkpoint) or (committed and not committed.metadata):
+            return committed.offset if committed else None
+        if (
+            committed
+            and committed.metadata.startswith("exactly_once")
+            and committed.offset > reached
+        ):
             raise UserError(
-                f"it ends at offset {reached}, but the group has come to {bookmark.offset}. "
+                f"it ends at offset {reached}, but the group has come to {committed.offset}. "
                 "Delete the topic to learn again from there."
             )
         return reached
@@ -117,10 +129,10 @@ class Takeover:
                 "Give this one a kafka.state, kafka.control and kafka.group of its own."
             )
         if checkpoint.source not in (kafka.input, self._source.topic):
-            old = Place(checkpoint.source, self._source.partition)
-            with closing(self._context.cluster.reader()) as reader:
+            old = TopicPartition(checkpoint.source, self._source.partition)
+            with closing(self._context.cluster.consumer()) as consumer:
                 if self._context.cluster.partitions(old.topic) and any(
-                    read_to_end(reader, old, reached)
+                    read_to_end(consumer, old, reached)
                 ):
                     raise UserError(
                         f"{old.topic!r} holds messages that are not yet cleaned. "

@@ -5,9 +5,15 @@ from typing import NamedTuple, Protocol
 
 from streamfilter.config.settings import Settings
 from streamfilter.config.settings.service import KafkaSettings
+from streamfilter.service.kafka.client import (
+    Causes,
+    Cluster,
+    Consumer,
+    MessageBatch,
+    TopicPartition,
+)
+from streamfilter.service.kafka.membership import Membership
 from streamfilter.service.kafka.topics import Topic
-from streamfilter.service.kafka.transport import Batch, Causes, Cluster, Place, Reader
-from streamfilter.service.membership import Membership
 from streamfilter.service.metrics import Metrics
 
 
@@ -25,7 +31,7 @@ class Context(NamedTuple):
 class Task(Protocol):
     """After any failure a task is closed, and a new one starts from the last commit."""
 
-    positions: dict[Place, int]  # where it reads on
+    positions: dict[TopicPartition, int]  # where it reads on
 
     @property
     def streams(self) -> int:
@@ -37,7 +43,7 @@ class Task(Protocol):
     def restore(self) -> bool:
         """Get ready to step. Returns whether there is anything to commit first."""
 
-    def step(self, batches: Mapping[Place, Batch], reader: Reader) -> bool:
+    def step(self, batches: Mapping[TopicPartition, MessageBatch], consumer: Consumer) -> bool:
         """Work on the batches from its positions. Returns whether there is anything to commit."""
 
     def finish(self) -> bool:

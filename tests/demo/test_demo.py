@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from streamfilter import Cleaner
 from streamfilter.cli import main
 from streamfilter.service import demo
-from streamfilter.service.kafka.memory import MemoryCluster
+from streamfilter.service.kafka.in_memory import MemoryCluster
 from streamfilter.simulation.reactor import EVENT, SENSORS, STORY, run_reactor
 
 

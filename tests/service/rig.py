@@ -15,14 +15,15 @@ from contextlib import closing, contextmanager
 import msgspec
 import numpy as np
 import yaml
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import Consumer
+from confluent_kafka import TopicPartition as ClientPartition
 from confluent_kafka.admin import AdminClient
 from prometheus_client.parser import text_string_to_metric_families
 
 from streamfilter.config.loading import load_settings
 from streamfilter.pipeline.messages import MessagePipeline
 from streamfilter.service.kafka import connect, topics
-from streamfilter.service.kafka.transport import Bookmark, Place, read_to_end
+from streamfilter.service.kafka.client import CommittedOffset, TopicPartition, read_to_end
 from streamfilter.simulation.faults import lay_faults
 from streamfilter.simulation.plant import simulate
 from tests.support import wait_for
@@ -156,37 +157,37 @@ class Rig:
         self._given = {"kafka": {**names, "options": QUICK}}
         self.configure(**settings)
         self.create("input", partitions, topic_settings, replicas)
-        self.writer = self.cluster.writer()
+        self.producer = self.cluster.producer()
 
     def configure(self, kafka=None, **settings):
         self._given |= settings | {"kafka": self._given["kafka"] | (kafka or {})}
         self.config.write_text(yaml.safe_dump(self._given))
         self.settings = load_settings(self.config)
 
-    def place(self, role, partition=0):
-        return Place(self.settings.kafka.topic(role), partition)
+    def tp(self, role, partition=0):
+        return TopicPartition(self.settings.kafka.topic(role), partition)
 
     def create(self, role, partitions, settings=None, replicas=-1):
-        self.cluster.create(self.place(role).topic, partitions, settings or {}, replicas)
-        topics.await_partitions(self.cluster, self.place(role).topic, partitions)
+        self.cluster.create(self.tp(role).topic, partitions, settings or {}, replicas)
+        topics.await_partitions(self.cluster, self.tp(role).topic, partitions)
 
     def delete(self, role):
-        topic = self.place(role).topic
+        topic = self.tp(role).topic
         self.admin.delete_topics([topic])[topic].result()
 
     def recreate_input(self):
         self.delete("input")
         self.create("input", self.partitions)
-        self.writer.close()
-        self.writer = self.cluster.writer()
+        self.producer.close()
+        self.producer = self.cluster.producer()
 
     def send(self, sent, role="input"):
         self.send_to(by_partition(sent, self.partitions), role)
 
     def send_to(self, parts, role="input"):
         for partition, part in parts.items():
-            self.writer.send(self.place(role, partition), part)
-        self.writer.flush()
+            self.producer.send(self.tp(role, partition), part)
+        self.producer.flush()
 
     def start(self, **options):
         log = self.folder / f"{self.name}.{len(self.replicas)}.log"
@@ -195,19 +196,19 @@ class Rig:
 
     def drain(self, markers=0):
         """Wait until the group has committed all input, but for `markers` of transactions."""
-        with closing(self.cluster.reader()) as reader:
+        with closing(self.cluster.consumer()) as consumer:
             for n in range(self.partitions):
-                place = self.place("input", n)
-                end = reader.span(place).stop - markers
+                tp = self.tp("input", n)
+                end = consumer.offset_range(tp).stop - markers
                 wait_for(
-                    lambda p=place, end=end: (
-                        self.check() and (reader.bookmark(p) or Bookmark(0)).offset >= end
+                    lambda p=tp, end=end: (
+                        self.check() and (consumer.committed(p) or CommittedOffset(0)).offset >= end
                     )
                 )
 
     def committed(self):
-        with closing(self.cluster.reader()) as reader:
-            return (reader.bookmark(self.place("input")) or Bookmark(0)).offset
+        with closing(self.cluster.consumer()) as consumer:
+            return (consumer.committed(self.tp("input")) or CommittedOffset(0)).offset
 
     def check(self):
         """No replica has ended but by a signal."""
@@ -216,8 +217,8 @@ class Rig:
         return True
 
     def read(self, role="output", partition=0):
-        with closing(self.cluster.reader()) as reader:
-            return list(read_to_end(reader, self.place(role, partition)))
+        with closing(self.cluster.consumer()) as consumer:
+            return list(read_to_end(consumer, self.tp(role, partition)))
 
     def outputs(self):
         return {n: [m[:2] for m in self.read("output", n)] for n in range(self.partitions)}
@@ -227,10 +228,10 @@ class Rig:
         config = {"bootstrap.servers": self.settings.kafka.servers, "group.id": "peek"}
         config |= {"isolation.level": "read_uncommitted", "enable.auto.commit": False}
         with closing(Consumer(config)) as consumer:
-            places = [self.place("output", n) for n in range(self.partitions)]
-            spans = [consumer.get_watermark_offsets(TopicPartition(*place)) for place in places]
+            partitions = [self.tp("output", n) for n in range(self.partitions)]
+            spans = [consumer.get_watermark_offsets(ClientPartition(*tp)) for tp in partitions]
             consumer.assign(
-                [TopicPartition(*p, s[start]) for p, s in zip(places, spans, strict=True)]
+                [ClientPartition(*p, s[start]) for p, s in zip(partitions, spans, strict=True)]
             )
             yield consumer
 
@@ -256,5 +257,5 @@ class Rig:
     def close(self):
         for replica in self.replicas:
             replica.kill()
-        self.writer.close()
+        self.producer.close()
         self.cluster.close()

@@ -116,7 +116,7 @@ def test_new_partitions_are_taken_on_and_the_output_grows(make_rig, client):
     rig.start().await_ready()
     rig.cluster.grow(rig.settings.kafka.input, 2)
     wait_for(lambda: rig.cluster.partitions(rig.settings.kafka.topic("state")) == 2)
-    rig.partitions, rig.writer = 2, rig.cluster.writer()
+    rig.partitions, rig.producer = 2, rig.cluster.producer()
     rig.send(sent := messages(20, keys=8))
     rig.drain()
     assert rig.outputs() == rig.expected(sent)

@@ -33,8 +33,8 @@ def test_check_shows_the_sensors_and_writes_nothing(make_rig, client):
     rig.send(messages(300, keys=2))
     assert "s03" in invoke(rig, "check")
     assert rig.cluster.partitions(rig.settings.kafka.output) == 0
-    with closing(rig.cluster.reader()) as reader:
-        assert reader.bookmark(rig.place("input")) is None
+    with closing(rig.cluster.consumer()) as consumer:
+        assert consumer.committed(rig.tp("input")) is None
     rig.configure(kafka={"input": f"{rig.name}.typo"})
     assert "there is no topic" in invoke(rig, "check", status=2)
 

@@ -152,12 +152,12 @@ def test_leaders_and_coordinators_are_killed_among_three_brokers(tmp_path, sent)
                 return rigs[0].admin.list_topics(topic, 5).topics[topic].partitions
 
         for rig, role in product(rigs, ("output", "dead_letter", "state", "control")):
-            topic = rig.place(role).topic
+            topic = rig.tp(role).topic
             assert {len(each.replicas) for each in partitions(topic).values()} == {3}
             assert rig.cluster.configuration(topic).items() >= durable.items()
         led = ["__consumer_offsets", "__transaction_state"]  # their leaders are the coordinators
-        led += [rigs[0].place("state").topic, rigs[1].place("state").topic]
-        led += [rigs[0].place("input").topic, rigs[1].place("output").topic]
+        led += [rigs[0].tp("state").topic, rigs[1].tp("state").topic]
+        led += [rigs[0].tp("input").topic, rigs[1].tp("output").topic]
         for topic, share in zip(led, shares(sent, len(led)), strict=True):
             victim = nodes[wait_for(lambda t=topic: partitions(t))[0].leader]
             with load(rigs[0], share, 4), load(rigs[1], share, 4):

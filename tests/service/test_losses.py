@@ -23,7 +23,7 @@ Filter.process = process
 
 def delete_before(rig, offset, partition=0):
     """As retention does."""
-    asked = TopicPartition(*rig.place("input", partition), offset)
+    asked = TopicPartition(*rig.tp("input", partition), offset)
     (done,) = rig.admin.delete_records([asked]).values()
     done.result()
 
@@ -70,10 +70,10 @@ def test_input_that_retention_deletes_is_counted(make_rig, client, partitions):
 
 def test_a_deleted_marker_of_a_transaction_is_no_loss(make_rig, client):
     rig = make_rig(kafka={"client": client})
-    writer, replica = rig.cluster.writer(rig.name), rig.start().await_ready()
-    writer.begin()
-    writer.send(rig.place("input"), messages(5))
-    writer.commit({})
+    producer, replica = rig.cluster.producer(rig.name), rig.start().await_ready()
+    producer.begin()
+    producer.send(rig.tp("input"), messages(5))
+    producer.commit({})
     wait_for(lambda: rig.committed() == 6)
     replica.kill()
     delete_before(rig, 6)

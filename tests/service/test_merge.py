@@ -2,7 +2,7 @@ import random
 
 import numpy as np
 
-from streamfilter.service.merge import WAIT, Merge
+from streamfilter.service.kafka.merge import WAIT, Merge
 
 
 def add(merge, partition, times, now=0.0):
@@ -28,8 +28,8 @@ def test_a_wrong_or_absent_stamp_keeps_its_place():
     add(merge, "a", [0, 1, 9e9, 3, 4, np.nan, 6, -9e9, 8, 9])
     add(merge, "b", list(range(10)))
     out = merge.release([], WAIT)
-    places = [at for at, (name, _) in enumerate(out) if name == "a"]
-    assert np.abs(np.array(places) - 2 * np.arange(10)).max() <= 2
+    partitions = [at for at, (name, _) in enumerate(out) if name == "a"]
+    assert np.abs(np.array(partitions) - 2 * np.arange(10)).max() <= 2
 
 
 def test_a_silent_partition_or_a_slow_clock_holds_the_others_only_briefly():

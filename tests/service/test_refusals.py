@@ -12,7 +12,7 @@ from kafka import KafkaProducer
 
 from streamfilter.base.errors import UserError
 from streamfilter.service.kafka import connect, topics
-from streamfilter.service.kafka.common import EVENT_HUBS_BYTES, request_limit
+from streamfilter.service.kafka.client_support import EVENT_HUBS_BYTES, request_limit
 from tests.broker import Broker, classpath
 from tests.service.rig import Rig, messages, numbers, patched, tags, undisturbed
 from tests.support import require, wait_for

@@ -11,8 +11,8 @@ from streamfilter import Cleaner
 from streamfilter.cli import main
 from streamfilter.config.loading import load_settings
 from streamfilter.service.kafka import connect
-from streamfilter.service.kafka.memory import MemoryCluster
-from streamfilter.service.trial import round_trip
+from streamfilter.service.kafka.in_memory import MemoryCluster
+from streamfilter.service.kafka.round_trip import round_trip
 from tests.pipeline.formats import FORMATS, plant, read_back, rewrite
 from tests.service.rig import undisturbed
 from tests.support import wait_for
@@ -89,5 +89,5 @@ def test_each_tag_format_on_three_partitions_with_a_crash_amid_a_row(make_rig, f
         output = [(n, message) for n in range(3) for message in rig.read("output", n)]
         assert len(output) == count
         assert_same_values(format, [message[:2] for _, message in output], from_file)
-        places = {(n, message[0], message[3][0]) for n, message in output}
-        assert places == {(n, message[0], message[3][0]) for n, message in shares[format]}
+        partitions = {(n, message[0], message[3][0]) for n, message in output}
+        assert partitions == {(n, message[0], message[3][0]) for n, message in shares[format]}

@@ -15,7 +15,7 @@ from confluent_kafka import admin
 
 from streamfilter.service.kafka import connect
 from streamfilter.service.kafka.oauth import Tokens
-from streamfilter.service.trial import round_trip
+from streamfilter.service.kafka.round_trip import round_trip
 from tests.broker.secured import PASSWORD
 from tests.service.rig import messages, undisturbed
 from tests.support import wait_for

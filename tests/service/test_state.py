@@ -12,9 +12,9 @@ from streamfilter.base.errors import UserError
 from streamfilter.config.loading import load_settings
 from streamfilter.pipeline.messages import MessagePipeline
 from streamfilter.service import recovery
-from streamfilter.service.kafka.memory import MemoryCluster
-from streamfilter.service.kafka.transport import Place
-from streamfilter.service.state import CHECKPOINT, Checkpoint, Entry, StateLog, weight
+from streamfilter.service.kafka.client import TopicPartition
+from streamfilter.service.kafka.in_memory import MemoryCluster
+from streamfilter.service.state_log import CHECKPOINT, Checkpoint, Entry, StateLog, stored_size
 from tests.service.rig import messages, undisturbed
 
 SAMPLE = Path(__file__).with_name("state-1.bin")
@@ -38,7 +38,7 @@ def history(sent, step=50, checkpoint_every=4):
         batch = sent[max(end - step, 0) : end]
         recovery.process(pipeline, entry(batch))
         if n % checkpoint_every:
-            written += log.journal(entry(batch, end), weight(batch))
+            written += log.journal(entry(batch, end), stored_size(batch))
         else:
             head = Checkpoint("group", "in", "in", end, 0, recovery.cleaning_settings(SETTINGS))
             written += log.checkpoint(head, pipeline.snapshot(changed_only=True), whole=False)
@@ -72,13 +72,13 @@ def test_state_traffic_stays_under_twice_the_input(streams):
     chance, log = random.Random(0), StateLog({}, 1 << 20)
     batch, read, written = messages(2000, sensors=16), 0, 0
     for _ in range(400):
-        read += weight(batch)
+        read += stored_size(batch)
         if log.checkpoint_due:
             parts = ((str(n), chance.randbytes(300_000)) for n in range(streams))
             state = log.checkpoint(Checkpoint("", "", "", 0, 0, b""), parts, whole=False)
         else:
-            state = log.journal(entry(batch), weight(batch))
-        written += weight(list(state))
+            state = log.journal(entry(batch), stored_size(batch))
+        written += stored_size(list(state))
     assert 0.1 < written / read < 2
 
 
@@ -91,8 +91,8 @@ def test_the_state_is_read_back_only_as_far_as_it_counts():
             read.append(at.start)
             return super().__getitem__(at)
 
-    cluster.logs[place := Place("state", 0)] = Log(written)
-    assert recovery.read_state(cluster.reader(), place) == compacted(written)
+    cluster.logs[tp := TopicPartition("state", 0)] = Log(written)
+    assert recovery.read_state(cluster.consumer(), tp) == compacted(written)
     assert len(read) > 1
     assert min(read) > len(written) / 2
 

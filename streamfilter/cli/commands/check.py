@@ -3,7 +3,7 @@
 import click
 
 from streamfilter.base.errors import UserError
-from streamfilter.cli.service import connected, service_config
+from streamfilter.cli.connection import connected, service_config
 
 
 @click.command()
@@ -27,7 +27,7 @@ def command(config: str, messages: int, offline: bool) -> None:
     click.echo(f"{config}: the settings are valid.")
     if offline or not settings.kafka:
         return
-    from streamfilter.service.check import check
+    from streamfilter.service.kafka.dry_run import check
 
     with connected(settings) as cluster:
         found = check(settings, cluster, messages)

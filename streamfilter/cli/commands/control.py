@@ -7,7 +7,7 @@ import click
 
 from streamfilter.base.errors import UserError
 from streamfilter.base.words import listed, printable
-from streamfilter.cli.service import connected, service_config
+from streamfilter.cli.connection import connected, service_config
 
 SHOWN = 10  # names in a confirmation
 
@@ -18,7 +18,7 @@ def choosing_streams(command: Callable[..., None]) -> Callable[..., None]:
     return service_config(stream(partition(command)))
 
 
-def ordering(command: Callable[..., None]) -> Callable[..., None]:
+def awaiting_reply(command: Callable[..., None]) -> Callable[..., None]:
     wait = click.option("--wait", type=float, default=30, help="Seconds to await an answer (30).")
     return choosing_streams(wait(command))
 
@@ -27,14 +27,14 @@ def shown(name: str) -> str:
     return printable(name) or "(unnamed)"
 
 
-def give(done: str, config: str, partition: int | None, wait: float, **order: Any) -> None:
+def send(done: str, config: str, partition: int | None, wait: float, **fields: Any) -> None:
     from streamfilter.config.loading import load_settings
-    from streamfilter.service import control
-    from streamfilter.service.orders import Order
+    from streamfilter.service.commands import Command
+    from streamfilter.service.kafka import remote_control
 
     settings = load_settings(config)
     with connected(settings) as cluster:
-        touched = control.give(settings, cluster, Order(**order), partition, wait)
+        touched = remote_control.send(settings, cluster, Command(**fields), partition, wait)
     if not touched:
         raise UserError(
             "no running stream matches, so nothing changed. "
@@ -55,12 +55,12 @@ def streams(config: str, sensors: bool) -> None:
     """List the streams, as of the last commit."""
     from streamfilter.analysis.document import Table, as_text
     from streamfilter.config.loading import load_settings
-    from streamfilter.service import control
+    from streamfilter.service.kafka import remote_control
 
     settings = load_settings(config)
     header, rows = ("stream", "partition", "records", "model age", "refits", "sensors"), []
     with connected(settings) as cluster:
-        for partition, pipeline in control.pipelines(settings, cluster):
+        for partition, pipeline in remote_control.pipelines(settings, cluster):
             for name, stream in sorted(pipeline.streams.by_name.items()):
                 model = stream.filter
                 counts = (f"{count:,}" for count in (partition, model.records, model.model_age))
@@ -78,52 +78,52 @@ def export(config: str, stream: str | None, partition: int | None, output: str) 
     """Save the running models, for `inspect`, `pin` and `rollback`."""
     from streamfilter.config.loading import load_settings
     from streamfilter.files.model_file import save_model
-    from streamfilter.service import control
+    from streamfilter.service.kafka import remote_control
 
     settings = load_settings(config)
     with connected(settings) as cluster:
-        model = control.export(settings, cluster, stream, partition)
+        model = remote_control.export(settings, cluster, stream, partition)
     save_model(output, model)
     click.echo(f"Saved to {output}. Streams: {len(model)}.", err=True)
 
 
 @command.command()
-@ordering
+@awaiting_reply
 def freeze(**options: Any) -> None:
     """Stop refits: keep the models now in use."""
-    give("Froze", action="freeze", **options)
+    send("Froze", action="freeze", **options)
 
 
 @command.command()
-@ordering
+@awaiting_reply
 def unfreeze(**options: Any) -> None:
     """Let refits go on, after `freeze` or `pin`."""
-    give("Unfroze", action="unfreeze", **options)
+    send("Unfroze", action="unfreeze", **options)
 
 
 @command.command()
 @click.argument("sensor")
-@ordering
+@awaiting_reply
 def trust(sensor: str, **options: Any) -> None:
     """End a wrong repair: take SENSOR's readings as true."""
-    give(f"Trusting {sensor!r} in", action="trust", sensor=sensor, **options)
+    send(f"Trusting {sensor!r} in", action="trust", sensor=sensor, **options)
 
 
 @command.command()
 @click.argument("model", type=click.Path(dir_okay=False))
-@ordering
+@awaiting_reply
 def pin(model: str, **options: Any) -> None:
     """Use MODEL from now on, and freeze it."""
     from streamfilter.files.model_file import load_model
 
-    give("Pinned", action="pin", model=load_model(model), **options)
+    send("Pinned", action="pin", model=load_model(model), **options)
 
 
 @command.command()
 @click.argument("model", type=click.Path(dir_okay=False))
-@ordering
+@awaiting_reply
 def rollback(model: str, **options: Any) -> None:
     """Go back to MODEL, and learn on from there."""
     from streamfilter.files.model_file import load_model
 
-    give("Rolled back", action="rollback", model=load_model(model), **options)
+    send("Rolled back", action="rollback", model=load_model(model), **options)

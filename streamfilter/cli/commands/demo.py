@@ -4,8 +4,8 @@ from contextlib import closing, suppress
 
 import click
 
+from streamfilter.cli.connection import connected
 from streamfilter.cli.options import OUTPUT
-from streamfilter.cli.service import connected
 
 
 @click.command(short_help="Clean a simulated plant, and show how well that went.")
@@ -66,7 +66,7 @@ def _show(servers: str | None, path: str) -> None:
     from streamfilter.report import open_report
     from streamfilter.service import demo
     from streamfilter.service.kafka import kafka_settings
-    from streamfilter.service.kafka.memory import MemoryCluster
+    from streamfilter.service.kafka.in_memory import MemoryCluster
     from streamfilter.simulation.reactor import SENSORS, run_reactor
 
     plant, settings = run_reactor(), demo.settings_for(servers)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import click
 
-from streamfilter.cli.service import connected, service_config
+from streamfilter.cli.connection import connected, service_config
 
 
 def on_signal(action: Callable[[], None]) -> None:

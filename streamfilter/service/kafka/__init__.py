@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from streamfilter.base.errors import UserError
 from streamfilter.config.settings import Settings
 from streamfilter.config.settings.service import KafkaSettings
-from streamfilter.service.kafka.transport import Cluster
+from streamfilter.service.kafka.client import Cluster
 
 
 def kafka_settings(settings: Settings) -> KafkaSettings:

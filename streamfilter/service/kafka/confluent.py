@@ -15,28 +15,28 @@ from confluent_kafka import (
     KafkaException,
     Producer,
     TopicCollection,
-    TopicPartition,
 )
+from confluent_kafka import TopicPartition as ClientPartition
 from confluent_kafka.admin import AdminClient, ConfigResource, NewPartitions, NewTopic
 
 from streamfilter.config.settings.service import KafkaSettings
-from streamfilter.service.kafka import common
-from streamfilter.service.kafka.oauth import Tokens
-from streamfilter.service.kafka.transport import (
-    PATIENCE,
-    PROBE,
-    USUAL_LIMIT,
-    Batch,
-    Bookmark,
+from streamfilter.service.kafka import client_support as support
+from streamfilter.service.kafka.client import (
+    DEFAULT_LIMIT,
+    QUERY_TIMEOUT,
+    TIMEOUT,
     Cluster,
-    Description,
+    CommittedOffset,
     Message,
+    MessageBatch,
     OutOfRange,
-    Place,
     Refused,
     Rejected,
+    TopicDescription,
+    TopicPartition,
     Unavailable,
 )
+from streamfilter.service.kafka.oauth import Tokens
 
 LOG = logging.getLogger("kafka")  # as kafka-python's, silent unless asked for
 LOG.addHandler(logging.NullHandler())
@@ -59,65 +59,65 @@ def _translated() -> Iterator[None]:
         error = exception.args[0]
         if error.code() == KafkaError._INVALID_ARG:  # its text can quote the value
             if "ssl." in error.str():
-                raise common.refused_certificate(error.str()) from None
+                raise support.refused_certificate(error.str()) from None
             names = re.findall(r'property:? "([\w.]+)"', error.str()) or ["one of them"]
             raise Refused(f"kafka.options: confluent-kafka does not accept {names[0]}") from None
         if error.code() == KafkaError._AUTO_OFFSET_RESET:
             raise OutOfRange(error.str()) from None
         name = error.name().replace("TOPIC_EXCEPTION", "INVALID_TOPIC")
-        raise common.failure(f"{name}: {error.str()}") from None
+        raise support.failure(f"{name}: {error.str()}") from None
 
 
-def _offsets(bookmarks: Mapping[Place, Bookmark]) -> list[TopicPartition]:
-    return [TopicPartition(*place, *bookmark) for place, bookmark in bookmarks.items()]
+def _offsets(offsets: Mapping[TopicPartition, CommittedOffset]) -> list[ClientPartition]:
+    return [ClientPartition(*tp, *committed) for tp, committed in offsets.items()]
 
 
-def _description(topic: Any) -> Description:
+def _description(topic: Any) -> TopicDescription:
     halves = topic.topic_id.get_most_significant_bits(), topic.topic_id.get_least_significant_bits()
     replicas = min((len(partition.replicas) for partition in topic.partitions), default=0)
-    return Description(struct.pack(">qq", *halves).hex(), len(topic.partitions), replicas)
+    return TopicDescription(struct.pack(">qq", *halves).hex(), len(topic.partitions), replicas)
 
 
 def _close(consumer: Consumer) -> None:
     with suppress(KafkaException, Unavailable):
-        common.within(PROBE, consumer.close)
+        support.within(QUERY_TIMEOUT, consumer.close)
 
 
-class ConfluentReader:
+class ConfluentConsumer:
     @_translated()
     def __init__(self, config: Config) -> None:
         self._consumer = Consumer(config)
-        self._starts: Mapping[Place, int] = {}
+        self._starts: Mapping[TopicPartition, int] = {}
 
     @_translated()
-    def span(self, place: Place) -> range:
-        marks = self._consumer.get_watermark_offsets(TopicPartition(*place), PROBE)
+    def offset_range(self, tp: TopicPartition) -> range:
+        marks = self._consumer.get_watermark_offsets(ClientPartition(*tp), QUERY_TIMEOUT)
         return range(*marks)
 
     @_translated()
-    def bookmark(self, place: Place) -> Bookmark | None:
-        (found,) = self._consumer.committed([TopicPartition(*place)], PATIENCE)
+    def committed(self, tp: TopicPartition) -> CommittedOffset | None:
+        (found,) = self._consumer.committed([ClientPartition(*tp)], TIMEOUT)
         if found.error:
             raise KafkaException(found.error)
         try:
             note = found.metadata or ""
         except UnicodeDecodeError as error:  # it reads on past a note that does not end in NUL
             note = error.object[: error.start].decode()
-        return Bookmark(found.offset, note) if found.offset >= 0 else None
+        return CommittedOffset(found.offset, note) if found.offset >= 0 else None
 
     @_translated()
-    def follow(self, offsets: Mapping[Place, int]) -> None:
+    def assign(self, offsets: Mapping[TopicPartition, int]) -> None:
         self._starts = dict(offsets)
-        self._consumer.assign([TopicPartition(*place, at) for place, at in offsets.items()])
+        self._consumer.assign([ClientPartition(*tp, at) for tp, at in offsets.items()])
 
     @_translated()
-    def pause(self, places: Collection[Place], paused: bool) -> None:
+    def pause(self, partitions: Collection[TopicPartition], paused: bool) -> None:
         switch = self._consumer.pause if paused else self._consumer.resume
-        switch([TopicPartition(*place) for place in places])
+        switch([ClientPartition(*tp) for tp in partitions])
 
     @_translated()
-    def read(self, limit: int, wait: float) -> dict[Place, Batch]:
-        batches: dict[Any, Batch] = {}
+    def read(self, limit: int, wait: float) -> dict[TopicPartition, MessageBatch]:
+        batches: dict[Any, MessageBatch] = {}
         topic = partition = None
         message: Any
         for message in self._consumer.consume(limit, wait):
@@ -125,8 +125,8 @@ class ConfluentReader:
                 raise KafkaException(message.error())
             if message.topic() != topic or message.partition() != partition:
                 topic, partition = message.topic(), message.partition()
-                place = Place(topic, partition)
-                messages, offsets, unreadable = batches.setdefault(place, Batch([], [], []))
+                tp = TopicPartition(topic, partition)
+                messages, offsets, unreadable = batches.setdefault(tp, MessageBatch([], [], []))
             time = message.timestamp()[1]
             time = time if time > 0 else None
             try:
@@ -137,32 +137,32 @@ class ConfluentReader:
         return batches
 
     @_translated()
-    def position(self, place: Place) -> int:
-        (found,) = self._consumer.position([TopicPartition(*place)])
-        return found.offset if found.offset >= 0 else self._starts[place]
+    def position(self, tp: TopicPartition) -> int:
+        (found,) = self._consumer.position([ClientPartition(*tp)])
+        return found.offset if found.offset >= 0 else self._starts[tp]
 
     @_translated()
-    def lag(self, place: Place) -> int | None:
-        _, end = self._consumer.get_watermark_offsets(TopicPartition(*place), cached=True)
-        return max(end - self.position(place), 0) if end >= 0 else None
+    def lag(self, tp: TopicPartition) -> int | None:
+        _, end = self._consumer.get_watermark_offsets(ClientPartition(*tp), cached=True)
+        return max(end - self.position(tp), 0) if end >= 0 else None
 
     def close(self) -> None:
         _close(self._consumer)
 
 
-class ConfluentWriter:
+class ConfluentProducer:
     @_translated()
     def __init__(self, config: Config, transactional_id: str | None, group: Any) -> None:
         self._group = group
         self._failures: list[KafkaError] = []
-        failures = self._failures  # the callback must not keep this writer alive
+        failures = self._failures  # the callback must not keep this producer alive
         config["on_delivery"] = lambda error, _: failures.append(error)
         if transactional_id:
             config["transactional.id"] = transactional_id
-            config.setdefault("transaction.timeout.ms", common.TRANSACTION_MS)
+            config.setdefault("transaction.timeout.ms", support.TRANSACTION_MS)
         self._producer = Producer(config)
         if transactional_id:
-            self._producer.init_transactions(PATIENCE)
+            self._producer.init_transactions(TIMEOUT)
 
     @_translated()
     def begin(self) -> None:
@@ -184,8 +184,8 @@ class ConfluentWriter:
                         raise Rejected(error.str()) from None
                 raise
 
-    def send(self, place: Place, messages: Sequence[Message]) -> None:
-        topic, partition = place
+    def send(self, tp: TopicPartition, messages: Sequence[Message]) -> None:
+        topic, partition = tp
         produce: Any = self._producer.produce
         with self._sending():
             for key, value, time, headers in messages:
@@ -193,21 +193,21 @@ class ConfluentWriter:
 
     def flush(self) -> None:
         with self._sending():
-            if self._producer.flush(PATIENCE):
+            if self._producer.flush(TIMEOUT):
                 raise Unavailable("the brokers did not acknowledge a write in time")
             if self._failures:
                 raise KafkaException(self._failures[0])
 
-    def commit(self, bookmarks: Mapping[Place, Bookmark]) -> None:
-        producer, offsets = self._producer, _offsets(bookmarks)
+    def commit(self, offsets: Mapping[TopicPartition, CommittedOffset]) -> None:
+        producer, reached = self._producer, _offsets(offsets)
 
         def finish() -> None:
-            if offsets:
-                producer.send_offsets_to_transaction(offsets, self._group, PATIENCE)
-            producer.commit_transaction(PATIENCE)
+            if reached:
+                producer.send_offsets_to_transaction(reached, self._group, TIMEOUT)
+            producer.commit_transaction(TIMEOUT)
 
         with self._sending():
-            common.within(PATIENCE, finish)
+            support.within(TIMEOUT, finish)
 
     def close(self) -> None:
         with suppress(KafkaException, SystemError):
@@ -216,19 +216,19 @@ class ConfluentWriter:
         del self._producer
 
 
-class ConfluentMember:
+class ConfluentGroupMember:
     @_translated()
     def __init__(self, config: Config, topic: str) -> None:
         self._owned: set[int] | None = None
         self._consumer = Consumer(config)
         self._consumer.subscribe([topic], on_assign=self._assigned, on_revoke=self._revoked)
 
-    def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+    def _assigned(self, consumer: Consumer, partitions: list[ClientPartition]) -> None:
         consumer.assign(partitions)
         consumer.pause(partitions)
         self._owned = {each.partition for each in partitions}
 
-    def _revoked(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+    def _revoked(self, consumer: Consumer, partitions: list[ClientPartition]) -> None:
         self._owned = None
 
     @_translated()
@@ -239,9 +239,9 @@ class ConfluentMember:
         return self._owned
 
     @_translated()
-    def commit(self, bookmarks: Mapping[Place, Bookmark]) -> None:
-        offsets = _offsets(bookmarks)
-        common.within(PATIENCE, lambda: self._consumer.commit(offsets=offsets, asynchronous=False))
+    def commit(self, offsets: Mapping[TopicPartition, CommittedOffset]) -> None:
+        reached = _offsets(offsets)
+        support.within(TIMEOUT, lambda: self._consumer.commit(offsets=reached, asynchronous=False))
 
     def close(self) -> None:
         _close(self._consumer)
@@ -292,20 +292,22 @@ class ConfluentCluster(Cluster):
                 "group.id": self._settings.group_id,
                 "enable.auto.commit": False,
                 "isolation.level": "read_committed",
-                "fetch.wait.max.ms": common.FETCH_WAIT_MS,
-                "max.partition.fetch.bytes": common.FETCH_BYTES,
-                "queued.max.messages.kbytes": 8 * common.FETCH_BYTES >> 10,
+                "fetch.wait.max.ms": support.FETCH_WAIT_MS,
+                "max.partition.fetch.bytes": support.FETCH_BYTES,
+                "queued.max.messages.kbytes": 8 * support.FETCH_BYTES >> 10,
                 "fetch.queue.backoff.ms": 100,  # the client spins for the last millisecond of each
                 "partition.assignment.strategy": "range",
-                "session.timeout.ms": common.SESSION_MS,
-                "heartbeat.interval.ms": common.HEARTBEAT_MS,
+                "session.timeout.ms": support.SESSION_MS,
+                "heartbeat.interval.ms": support.HEARTBEAT_MS,
                 **own,
             }
         )
 
     @_translated()
-    def describe(self, topics: Collection[str]) -> dict[str, Description]:
-        asked = self._admin.describe_topics(TopicCollection([*topics]), request_timeout=PROBE)
+    def describe(self, topics: Collection[str]) -> dict[str, TopicDescription]:
+        asked = self._admin.describe_topics(
+            TopicCollection([*topics]), request_timeout=QUERY_TIMEOUT
+        )
         found = {}
         try:
             for topic, answer in asked.items():
@@ -323,14 +325,16 @@ class ConfluentCluster(Cluster):
         """The client retries a failed connection, and tells only its error callback why."""
         self._admin.poll(0)
         causes = [e.str() for e in self._errors if e.code() != KafkaError._ALL_BROKERS_DOWN]
-        common.raise_lasting(causes, r"SASL authentication error|SASL mechanism")
+        support.raise_permanent(causes, r"SASL authentication error|SASL mechanism")
         if causes:
             raise Unavailable(causes[-1])
 
     def configuration(self, topic: str) -> dict[str, str]:
         asked = ConfigResource(ConfigResource.Type.TOPIC, topic)
         with suppress(Refused), _translated():
-            entries = self._admin.describe_configs([asked], request_timeout=PROBE)[asked].result()
+            entries = self._admin.describe_configs([asked], request_timeout=QUERY_TIMEOUT)[
+                asked
+            ].result()
             return {name: entry.value for name, entry in entries.items()}
         return {}
 
@@ -338,11 +342,11 @@ class ConfluentCluster(Cluster):
         self, topic: str, partitions: int, configuration: Mapping[str, str], replicas: int = -1
     ) -> None:
         new = NewTopic(topic, partitions, replicas, config=dict(configuration))
-        self._settle(self._admin.create_topics([new], request_timeout=PATIENCE)[topic])
+        self._settle(self._admin.create_topics([new], request_timeout=TIMEOUT)[topic])
 
     def grow(self, topic: str, partitions: int) -> None:
         more = NewPartitions(topic, partitions)
-        self._settle(self._admin.create_partitions([more], request_timeout=PATIENCE)[topic])
+        self._settle(self._admin.create_partitions([more], request_timeout=TIMEOUT)[topic])
 
     @_translated()
     def _settle(self, request: Any) -> None:
@@ -350,34 +354,34 @@ class ConfluentCluster(Cluster):
         if (failure := request.exception()) and failure.args[0].code() not in done:
             raise failure
 
-    def reader(self) -> ConfluentReader:
-        return ConfluentReader(self._consumer_config({"auto.offset.reset": "error"}))
+    def consumer(self) -> ConfluentConsumer:
+        return ConfluentConsumer(self._consumer_config({"auto.offset.reset": "error"}))
 
-    def writer(
-        self, transactional_id: str | None = None, limit: int = USUAL_LIMIT
-    ) -> ConfluentWriter:
+    def producer(
+        self, transactional_id: str | None = None, limit: int = DEFAULT_LIMIT
+    ) -> ConfluentProducer:
         config = {
             "enable.idempotence": True,
             "delivery.report.only.error": True,
-            "linger.ms": common.LINGER_MS,
-            "batch.size": min(common.BATCH_BYTES, limit // 2),
-            "message.max.bytes": common.request_limit(self._settings),
+            "linger.ms": support.LINGER_MS,
+            "batch.size": min(support.BATCH_BYTES, limit // 2),
+            "message.max.bytes": support.request_limit(self._settings),
             "queue.buffering.max.messages": 0,  # the service bounds each batch itself
             "queue.buffering.max.kbytes": 2**31 - 1,
             "retry.backoff.ms": 10,
         }
-        return ConfluentWriter(self._config(config), transactional_id, self._outsider)
+        return ConfluentProducer(self._config(config), transactional_id, self._group_metadata)
 
     @cached_property
     @_translated()
-    def _outsider(self) -> Any:
+    def _group_metadata(self) -> Any:
         """The group's name with no generation: transactional ids do the fencing."""
         with closing(Consumer({"group.id": self._settings.group_id, "log_level": 0})) as consumer:
             return consumer.consumer_group_metadata()
 
-    def member(self) -> ConfluentMember:
-        own = {"topic.metadata.refresh.interval.ms": common.METADATA_MS}
-        return ConfluentMember(self._consumer_config(own), self._settings.input)
+    def member(self) -> ConfluentGroupMember:
+        own = {"topic.metadata.refresh.interval.ms": support.METADATA_MS}
+        return ConfluentGroupMember(self._consumer_config(own), self._settings.input)
 
     def close(self) -> None:
         vars(self).pop("_admin", None)

@@ -12,7 +12,7 @@ from urllib.request import Request, urlopen
 import msgspec
 
 from streamfilter.config.settings.service import SecuritySettings
-from streamfilter.service.kafka.transport import PROBE, Refused, Unavailable
+from streamfilter.service.kafka.client import QUERY_TIMEOUT, Refused, Unavailable
 
 
 class _Grant(msgspec.Struct):
@@ -53,15 +53,15 @@ def _request(security: SecuritySettings) -> tuple[str, float]:
     if security.ca:
         tls.load_verify_locations(security.ca)
     try:
-        with urlopen(request, timeout=PROBE, context=tls) as reply:
+        with urlopen(request, timeout=QUERY_TIMEOUT, context=tls) as reply:
             grant = msgspec.json.decode(reply.read(), type=_Grant, strict=False)
     except (OSError, HTTPException, msgspec.MsgspecError) as error:
         cause = f"kafka.security.token_url gave no token ({error})"
         if isinstance(error, HTTPError):
-            lasting = error.code < 500 and error.code not in (408, 429)
+            permanent = error.code < 500 and error.code not in (408, 429)
         else:
-            lasting = isinstance(error, msgspec.MsgspecError) or "CERTIFICATE" in cause
-        if lasting:
+            permanent = isinstance(error, msgspec.MsgspecError) or "CERTIFICATE" in cause
+        if permanent:
             raise Refused(f"{cause}. Check it, .client_id, .client_secret and .scope.") from None
         raise Unavailable(cause) from None
     return grant.access_token, time.time() + grant.expires_in

@@ -11,30 +11,31 @@ from typing import Any
 from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.admin import ConfigResource, ConfigResourceType
 from kafka.net.sasl.oauth import AbstractTokenProvider
-from kafka.structs import OffsetAndMetadata, TopicPartition
+from kafka.structs import OffsetAndMetadata
+from kafka.structs import TopicPartition as ClientPartition
 
 from streamfilter.config.settings.service import KafkaSettings, SecuritySettings
-from streamfilter.service.kafka import common
-from streamfilter.service.kafka.oauth import Tokens
-from streamfilter.service.kafka.python_fetch import fetch
-from streamfilter.service.kafka.transport import (
-    PATIENCE,
-    PROBE,
-    USUAL_LIMIT,
-    Batch,
-    Bookmark,
+from streamfilter.service.kafka import client_support as support
+from streamfilter.service.kafka.client import (
+    DEFAULT_LIMIT,
+    QUERY_TIMEOUT,
+    TIMEOUT,
     Cluster,
-    Description,
+    CommittedOffset,
     Message,
+    MessageBatch,
     OutOfRange,
-    Place,
     Refused,
     Rejected,
+    TopicDescription,
+    TopicPartition,
     Unavailable,
 )
+from streamfilter.service.kafka.oauth import Tokens
+from streamfilter.service.kafka.python_fetch import fetch
 
-PROBE_MS, PATIENCE_MS = int(1000 * PROBE), int(1000 * PATIENCE)
-Fetch = Callable[[Place, int, Batch], int]
+QUERY_TIMEOUT_MS, TIMEOUT_MS = int(1000 * QUERY_TIMEOUT), int(1000 * TIMEOUT)
+Fetch = Callable[[TopicPartition, int, MessageBatch], int]
 TAKE_CLASSES = {"partition_assignment_strategy", "partitioner"}  # which no file can give
 REJECTED = (
     errors.InvalidRecordError,
@@ -49,7 +50,7 @@ def _translated() -> Iterator[None]:
     try:
         yield
     except (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError) as error:
-        raise common.refused_login(error) from None
+        raise support.refused_login(error) from None
     except errors.KafkaConfigurationError as error:
         raise Refused(f"kafka.options: {error}") from None
     except REJECTED as error:
@@ -57,58 +58,62 @@ def _translated() -> Iterator[None]:
     except errors.OffsetOutOfRangeError as error:
         raise OutOfRange(str(error)) from None
     except errors.KafkaError as error:
-        raise common.failure(str(error)) from None
+        raise support.failure(str(error)) from None
 
 
-def _offsets(bookmarks: Mapping[Place, Bookmark]) -> dict[TopicPartition, OffsetAndMetadata]:
+def _offsets(
+    offsets: Mapping[TopicPartition, CommittedOffset],
+) -> dict[ClientPartition, OffsetAndMetadata]:
     """confluent-kafka ends a note with NUL, and reads on past one that lacks it."""
     return {
-        TopicPartition(*place): OffsetAndMetadata(offset, note + "\0")
-        for place, (offset, note) in bookmarks.items()
+        ClientPartition(*tp): OffsetAndMetadata(offset, note + "\0")
+        for tp, (offset, note) in offsets.items()
     }
 
 
 def _close(consumer: KafkaConsumer) -> None:
     with suppress(errors.KafkaError):
-        consumer.close(autocommit=False, timeout_ms=PROBE_MS)
+        consumer.close(autocommit=False, timeout_ms=QUERY_TIMEOUT_MS)
 
 
-class PythonReader:
+class PythonConsumer:
     def __init__(self, consumer: KafkaConsumer, fetch: Fetch) -> None:
         self._consumer, self._fetch = consumer, fetch
 
     @_translated()
-    def span(self, place: Place) -> range:
-        asked = TopicPartition(*place)
-        first = self._consumer.beginning_offsets([asked], PROBE_MS)[asked]
-        return range(first, self._consumer.end_offsets([asked], PROBE_MS)[asked])
+    def offset_range(self, tp: TopicPartition) -> range:
+        asked = ClientPartition(*tp)
+        first = self._consumer.beginning_offsets([asked], QUERY_TIMEOUT_MS)[asked]
+        return range(first, self._consumer.end_offsets([asked], QUERY_TIMEOUT_MS)[asked])
 
     @_translated()
-    def bookmark(self, place: Place) -> Bookmark | None:
-        found = self._consumer.committed(TopicPartition(*place), True, PATIENCE_MS)
-        return Bookmark(found.offset, (found.metadata or "").rstrip("\0")) if found else None
+    def committed(self, tp: TopicPartition) -> CommittedOffset | None:
+        found = self._consumer.committed(ClientPartition(*tp), True, TIMEOUT_MS)
+        return CommittedOffset(found.offset, (found.metadata or "").rstrip("\0")) if found else None
 
     @_translated()
-    def follow(self, offsets: Mapping[Place, int]) -> None:
-        self._consumer.assign([TopicPartition(*place) for place in offsets])
-        for place, offset in offsets.items():
-            self._consumer.seek(TopicPartition(*place), offset)
+    def assign(self, offsets: Mapping[TopicPartition, int]) -> None:
+        self._consumer.assign([ClientPartition(*tp) for tp in offsets])
+        for tp, offset in offsets.items():
+            self._consumer.seek(ClientPartition(*tp), offset)
 
-    def pause(self, places: Collection[Place], paused: bool) -> None:
+    def pause(self, partitions: Collection[TopicPartition], paused: bool) -> None:
         switch = self._consumer.pause if paused else self._consumer.resume
-        switch(*(TopicPartition(*place) for place in places))
+        switch(*(ClientPartition(*tp) for tp in partitions))
 
     @_translated()
-    def read(self, limit: int, wait: float) -> dict[Place, Batch]:
-        batches: dict[Place, Batch] = {}
+    def read(self, limit: int, wait: float) -> dict[TopicPartition, MessageBatch]:
+        batches: dict[TopicPartition, MessageBatch] = {}
         deadline = time.monotonic() + wait
         while limit > 0 and (left := deadline - time.monotonic()) > 0:
             try:
                 polled = self._consumer.poll(1000 * left, limit)
             except errors.CorruptRecordError:
                 return self._read_leniently(batches)
-            for place, records in polled.items():
-                messages, offsets, _ = batches.setdefault(Place(*place), Batch([], [], []))
+            for tp, records in polled.items():
+                messages, offsets, _ = batches.setdefault(
+                    TopicPartition(*tp), MessageBatch([], [], [])
+                )
                 messages += [
                     (r.key, r.value, r.timestamp if r.timestamp > 0 else None, r.headers or None)
                     for r in records
@@ -117,32 +122,34 @@ class PythonReader:
                 limit -= len(records)
         return batches
 
-    def _read_leniently(self, batches: dict[Place, Batch]) -> dict[Place, Batch]:
+    def _read_leniently(
+        self, batches: dict[TopicPartition, MessageBatch]
+    ) -> dict[TopicPartition, MessageBatch]:
         """The consumer does not say in which partition it failed, so add a fetch from each."""
         for each in self._consumer.assignment() - self._consumer.paused():
-            place = Place(*each)
-            batch = batches.get(place, Batch([], [], []))
-            self._consumer.seek(each, self._fetch(place, self.position(place), batch))
+            tp = TopicPartition(*each)
+            batch = batches.get(tp, MessageBatch([], [], []))
+            self._consumer.seek(each, self._fetch(tp, self.position(tp), batch))
             if batch.messages or batch.unreadable:
-                batches[place] = batch
+                batches[tp] = batch
         return batches
 
     @_translated()
-    def position(self, place: Place) -> int:
-        position = self._consumer.position(TopicPartition(*place), PROBE_MS)
+    def position(self, tp: TopicPartition) -> int:
+        position = self._consumer.position(ClientPartition(*tp), QUERY_TIMEOUT_MS)
         if position is None:
             raise Unavailable("the brokers did not say where a partition starts")
         return position
 
-    def lag(self, place: Place) -> int | None:
-        end = self._consumer.highwater(TopicPartition(*place))
-        return None if end is None else max(end - self.position(place), 0)
+    def lag(self, tp: TopicPartition) -> int | None:
+        end = self._consumer.highwater(ClientPartition(*tp))
+        return None if end is None else max(end - self.position(tp), 0)
 
     def close(self) -> None:
         _close(self._consumer)
 
 
-class PythonWriter:
+class PythonProducer:
     def __init__(self, producer: KafkaProducer, group: str) -> None:
         self._producer, self._group = producer, group
         self._sent: list[Any] = []  # futures
@@ -152,9 +159,9 @@ class PythonWriter:
         self._producer.begin_transaction()
 
     @_translated()
-    def send(self, place: Place, messages: Sequence[Message]) -> None:
+    def send(self, tp: TopicPartition, messages: Sequence[Message]) -> None:
         """This client sends neither a null header nor a message that is null throughout."""
-        topic, partition = place
+        topic, partition = tp
         try:
             for key, value, stamp, headers in messages:
                 key = b"" if key is None and value is None else key
@@ -167,24 +174,24 @@ class PythonWriter:
     @_translated()
     def flush(self) -> None:
         try:
-            self._producer.flush(PATIENCE)
+            self._producer.flush(TIMEOUT)
         except errors.UnknownError:  # how it reports a batch that it has split in two
             raise Rejected("a batch is over the topic's max.message.bytes") from None
         sent, self._sent = self._sent, []
         failed = [future for future in sent if not future.succeeded()]
         for future in sorted(failed, key=lambda each: not isinstance(each.exception, REJECTED)):
-            future.get(PROBE)
+            future.get(QUERY_TIMEOUT)
 
     @_translated()
-    def commit(self, bookmarks: Mapping[Place, Bookmark]) -> None:
+    def commit(self, offsets: Mapping[TopicPartition, CommittedOffset]) -> None:
         self.flush()  # this client can commit a transaction in which a send has failed
 
         def finish() -> None:
-            if bookmarks:
-                self._producer.send_offsets_to_transaction(_offsets(bookmarks), self._group)
+            if offsets:
+                self._producer.send_offsets_to_transaction(_offsets(offsets), self._group)
             self._producer.commit_transaction()
 
-        common.within(PATIENCE, finish)
+        support.within(TIMEOUT, finish)
 
     def close(self) -> None:
         try:
@@ -193,17 +200,17 @@ class PythonWriter:
             threading.Thread(target=self._producer.close, daemon=True).start()
 
 
-class PythonMember(ConsumerRebalanceListener):
+class PythonGroupMember(ConsumerRebalanceListener):
     def __init__(self, consumer: KafkaConsumer, topic: str) -> None:
         self._owned: set[int] | None = None
         self._consumer = consumer
         consumer.subscribe([topic], listener=self)
 
-    def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
+    def on_partitions_assigned(self, assigned: set[ClientPartition]) -> None:
         self._consumer.pause(*assigned)
         self._owned = {each.partition for each in assigned}
 
-    def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
+    def on_partitions_revoked(self, revoked: set[ClientPartition]) -> None:
         self._owned = None
 
     @_translated()
@@ -213,8 +220,8 @@ class PythonMember(ConsumerRebalanceListener):
         return self._owned
 
     @_translated()
-    def commit(self, bookmarks: Mapping[Place, Bookmark]) -> None:
-        self._consumer.commit(_offsets(bookmarks), PROBE_MS)
+    def commit(self, offsets: Mapping[TopicPartition, CommittedOffset]) -> None:
+        self._consumer.commit(_offsets(offsets), QUERY_TIMEOUT_MS)
 
     def close(self) -> None:
         _close(self._consumer)
@@ -249,7 +256,7 @@ def _tls(security: SecuritySettings) -> ssl.SSLContext:
         if security.certificate:
             context.load_cert_chain(security.certificate, security.key, security.key_password or "")
     except OSError as error:
-        raise common.refused_certificate(f"cannot load the files: {error}") from None
+        raise support.refused_certificate(f"cannot load the files: {error}") from None
     return context
 
 
@@ -265,7 +272,7 @@ class PythonCluster(Cluster):
         security = settings.security
         self._common: dict[str, Any] = {
             "bootstrap_servers": settings.servers.split(","),
-            "bootstrap_timeout_ms": PROBE_MS,
+            "bootstrap_timeout_ms": QUERY_TIMEOUT_MS,
             "client_id": "streamfilter",
             "allow_auto_create_topics": False,
             "metrics_enabled": False,
@@ -296,7 +303,7 @@ class PythonCluster(Cluster):
         except errors.KafkaError as error:
             for opened in networks:  # a failed constructor leaves its thread running
                 opened.close()
-            common.raise_lasting(causes.heard, r"Sasl\w+Error")
+            support.raise_permanent(causes.heard, r"Sasl\w+Error")
             if isinstance(error, errors.KafkaTimeoutError) and causes.heard:
                 # The client drops an answer that arrives together with the end of the stream.
                 hung_up = self._settings.security.sasl and "disconnected" in causes.heard[0]
@@ -309,7 +316,7 @@ class PythonCluster(Cluster):
     @contextmanager
     def _admin(self) -> Iterator[KafkaAdminClient]:
         self._connected = self._connected or self._open(
-            KafkaAdminClient, request_timeout_ms=2 * PROBE_MS
+            KafkaAdminClient, request_timeout_ms=2 * QUERY_TIMEOUT_MS
         )
         try:
             with _translated():
@@ -318,7 +325,7 @@ class PythonCluster(Cluster):
             self.close()
             raise
 
-    def describe(self, topics: Collection[str]) -> dict[str, Description]:
+    def describe(self, topics: Collection[str]) -> dict[str, TopicDescription]:
         found = {}
         with self._admin() as admin:
             for topic in admin.describe_topics([*topics]):
@@ -326,20 +333,20 @@ class PythonCluster(Cluster):
                 if error is errors.NoError:
                     identity = str(topic.get("topic_id") or "0" * 32).replace("-", "")
                     replicas = min((len(each["replica_nodes"]) for each in partitions), default=0)
-                    found[topic["name"]] = Description(identity, len(partitions), replicas)
+                    found[topic["name"]] = TopicDescription(identity, len(partitions), replicas)
                 elif error is not errors.UnknownTopicOrPartitionError:
                     raise error(topic["name"])
         return found
 
-    def _fetch(self, place: Place, start: int, batch: Batch) -> int:
+    def _fetch(self, tp: TopicPartition, start: int, batch: MessageBatch) -> int:
         with self._admin() as admin:
-            (topic,) = admin.describe_topics([place.topic])
+            (topic,) = admin.describe_topics([tp.topic])
             leaders = {each["partition_index"]: each["leader_id"] for each in topic["partitions"]}
             if not self._network:
                 config = KafkaConsumer.DEFAULT_CONFIG | self._common | self._options
                 self._network = config["kafka_client"](**config)
                 self._network.check_version()
-            return fetch(self._network, leaders.get(place.partition, -1), place, start, batch)
+            return fetch(self._network, leaders.get(tp.partition, -1), tp, start, batch)
 
     def configuration(self, topic: str) -> dict[str, str]:
         with self._admin() as admin:
@@ -364,44 +371,46 @@ class PythonCluster(Cluster):
             group_id=self._settings.group_id,
             enable_auto_commit=False,
             isolation_level="read_committed",
-            fetch_max_wait_ms=common.FETCH_WAIT_MS,
-            max_partition_fetch_bytes=common.FETCH_BYTES,
-            session_timeout_ms=common.SESSION_MS,
-            heartbeat_interval_ms=common.HEARTBEAT_MS,
+            fetch_max_wait_ms=support.FETCH_WAIT_MS,
+            max_partition_fetch_bytes=support.FETCH_BYTES,
+            session_timeout_ms=support.SESSION_MS,
+            heartbeat_interval_ms=support.HEARTBEAT_MS,
             **own,
         )
 
-    def reader(self) -> PythonReader:
-        return PythonReader(self._consumer(auto_offset_reset="none"), self._fetch)
+    def consumer(self) -> PythonConsumer:
+        return PythonConsumer(self._consumer(auto_offset_reset="none"), self._fetch)
 
     @_translated()
-    def writer(self, transactional_id: str | None = None, limit: int = USUAL_LIMIT) -> PythonWriter:
-        request_ms = int(self._options.get("request_timeout_ms", 2 * PROBE_MS))
-        linger_ms = int(self._options.get("linger_ms", common.LINGER_MS))
-        producer = self._open(
+    def producer(
+        self, transactional_id: str | None = None, limit: int = DEFAULT_LIMIT
+    ) -> PythonProducer:
+        request_ms = int(self._options.get("request_timeout_ms", 2 * QUERY_TIMEOUT_MS))
+        linger_ms = int(self._options.get("linger_ms", support.LINGER_MS))
+        opened = self._open(
             KafkaProducer,
             transactional_id=transactional_id,
-            transaction_timeout_ms=common.TRANSACTION_MS,
-            batch_size=min(common.BATCH_BYTES, limit // 2),
+            transaction_timeout_ms=support.TRANSACTION_MS,
+            batch_size=min(support.BATCH_BYTES, limit // 2),
             linger_ms=linger_ms,
-            max_request_size=common.request_limit(self._settings),
+            max_request_size=support.request_limit(self._settings),
             request_timeout_ms=request_ms,
             delivery_timeout_ms=request_ms + linger_ms + 1000,  # nothing lands after we give up
-            max_block_ms=PATIENCE_MS,
+            max_block_ms=TIMEOUT_MS,
             retry_backoff_ms=10,
         )
-        writer = PythonWriter(producer, self._settings.group_id)
+        producer = PythonProducer(opened, self._settings.group_id)
         try:
             if transactional_id:
-                producer.init_transactions()
+                opened.init_transactions()
         except errors.KafkaError:
-            writer.close()
+            producer.close()
             raise
-        return writer
+        return producer
 
-    def member(self) -> PythonMember:
-        consumer = self._consumer(metadata_max_age_ms=common.METADATA_MS)
-        return PythonMember(consumer, self._settings.input)
+    def member(self) -> PythonGroupMember:
+        consumer = self._consumer(metadata_max_age_ms=support.METADATA_MS)
+        return PythonGroupMember(consumer, self._settings.input)
 
     def close(self) -> None:
         for client in filter(None, (self._connected, self._network)):

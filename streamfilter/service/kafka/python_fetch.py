@@ -11,8 +11,8 @@ from kafka import codec, errors
 from kafka.protocol.consumer import FetchRequest
 from kafka.record.util import decode_varint
 
-from streamfilter.service.kafka.common import FETCH_BYTES
-from streamfilter.service.kafka.transport import PROBE, Batch, Message, Place
+from streamfilter.service.kafka.client import QUERY_TIMEOUT, Message, MessageBatch, TopicPartition
+from streamfilter.service.kafka.client_support import FETCH_BYTES
 
 # Of a record batch: base offset, length, attributes, last offset delta, first and largest time
 # stamp, producer id, and the count of records.
@@ -21,23 +21,25 @@ CODEC, LOG_APPEND_TIME, CONTROL = 0x07, 0x08, 0x20  # attributes
 DECODERS = [bytes, codec.gzip_decode, codec.snappy_decode, codec.lz4_decode, codec.zstd_decode]
 
 
-def fetch(network: Any, leader: int, place: Place, start: int, batch: Batch) -> int:
+def fetch(network: Any, leader: int, tp: TopicPartition, start: int, batch: MessageBatch) -> int:
     """Add the committed messages of one fetch to `batch`. Returns the offset at which to go on."""
     topic = FetchRequest.FetchTopic
     asked = topic.FetchPartition(
-        partition=place.partition, fetch_offset=start, partition_max_bytes=FETCH_BYTES
+        partition=tp.partition, fetch_offset=start, partition_max_bytes=FETCH_BYTES
     )
     request = FetchRequest(
         max_wait_ms=0,
         min_bytes=0,
         isolation_level=1,
-        topics=[topic(topic=place.topic, partitions=[asked])],
+        topics=[topic(topic=tp.topic, partitions=[asked])],
         min_version=4,
         max_version=12,  # later ones name a topic by its id
     )
-    answer = network.send_and_receive(leader, request, 1000 * PROBE).responses[0].partitions[0]
+    answer = (
+        network.send_and_receive(leader, request, 1000 * QUERY_TIMEOUT).responses[0].partitions[0]
+    )
     if answer.error_code:
-        raise errors.for_code(answer.error_code)(place)
+        raise errors.for_code(answer.error_code)(tp)
     aborts = [(each.producer_id, each.first_offset) for each in answer.aborted_transactions or ()]
     data, end = bytes(answer.records or b""), start
     while len(data) >= HEADER.size:
@@ -59,7 +61,7 @@ def fetch(network: Any, leader: int, place: Place, start: int, batch: Batch) -> 
     return end
 
 
-def _add(batch: Batch, offset: int, raw: Any) -> None:
+def _add(batch: MessageBatch, offset: int, raw: Any) -> None:
     def decoded(errors: str) -> Message:
         key, value, stamp, headers = raw
         named = [(name.decode(errors=errors), content) for name, content in headers]

@@ -6,15 +6,15 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from streamfilter.config.settings.service import KafkaSettings
-from streamfilter.service.kafka.common import request_limit
-from streamfilter.service.kafka.transport import (
-    USUAL_LIMIT,
+from streamfilter.service.kafka.client import (
+    DEFAULT_LIMIT,
     Cluster,
-    Description,
-    Place,
     Refused,
+    TopicDescription,
+    TopicPartition,
     Unavailable,
 )
+from streamfilter.service.kafka.client_support import request_limit
 
 STATE = {"cleanup.policy": "compact", "segment.bytes": str(50 << 20)}  # Confluent Cloud's least
 SIZES = {"max.message.bytes", "segment.bytes"}
@@ -31,11 +31,11 @@ class Topic(NamedTuple):
     compacted: bool
     stamps: range  # the milliseconds by which a time stamp may be ahead of the clock
 
-    def at(self, partition: int) -> Place:
-        return Place(self.name, partition % self.partitions)
+    def at(self, partition: int) -> TopicPartition:
+        return TopicPartition(self.name, partition % self.partitions)
 
 
-class Need(NamedTuple):
+class TopicSpec(NamedTuple):
     role: str
     name: str
     partitions: int
@@ -44,11 +44,11 @@ class Need(NamedTuple):
 
 
 def _limit(configuration: dict[str, str]) -> int:
-    return int(configuration.get("max.message.bytes", USUAL_LIMIT))
+    return int(configuration.get("max.message.bytes", DEFAULT_LIMIT))
 
 
 def _topic(
-    settings: KafkaSettings, name: str, found: Description, configuration: dict[str, str]
+    settings: KafkaSettings, name: str, found: TopicDescription, configuration: dict[str, str]
 ) -> Topic:
     limit = min(_limit(configuration), request_limit(settings) - ENVELOPE)
     compacted = "compact" in configuration.get("cleanup.policy", "")
@@ -61,7 +61,7 @@ def _topic(
     return Topic(name, found.id, found.partitions, limit, compacted, stamps)
 
 
-def tool(settings: KafkaSettings, action: str, topic: str, partitions: int) -> str:
+def shell_command(settings: KafkaSettings, action: str, topic: str, partitions: int) -> str:
     """The command that does it with Kafka's own tools."""
     return (
         f"kafka-topics.sh --bootstrap-server {settings.servers} --{action} --topic {topic} "
@@ -69,7 +69,7 @@ def tool(settings: KafkaSettings, action: str, topic: str, partitions: int) -> s
     )
 
 
-def describe_input(cluster: Cluster, settings: KafkaSettings) -> Description:
+def describe_input(cluster: Cluster, settings: KafkaSettings) -> TopicDescription:
     try:
         found = cluster.describe([settings.input])
     except Refused as refusal:
@@ -77,14 +77,15 @@ def describe_input(cluster: Cluster, settings: KafkaSettings) -> Description:
     if not found:
         raise Refused(
             f"kafka.input: there is no topic {settings.input!r} on {settings.servers}. "
-            f"Correct the name, or create it: {tool(settings, 'create', settings.input, 1)}"
+            f"Correct the name, or create it: "
+            f"{shell_command(settings, 'create', settings.input, 1)}"
         )
     return found[settings.input]
 
 
-def needs(
+def specs(
     settings: KafkaSettings, count: int, source: dict[str, str], joins_tags: bool
-) -> Iterator[Need]:
+) -> Iterator[TopicSpec]:
     """For an input with `count` partitions and the configuration `source`."""
 
     def inherited(*names: str) -> dict[str, str]:
@@ -92,15 +93,15 @@ def needs(
 
     durable = inherited("min.insync.replicas")
     plain = durable | {"cleanup.policy": "delete"}
-    roomy = plain | {"max.message.bytes": str(min(2 * _limit(source), 2**31 - 1))}
+    large = plain | {"max.message.bytes": str(min(2 * _limit(source), 2**31 - 1))}
     # The output keeps its input's time stamps, so it must take them, and not delete them at once.
     timed = inherited("retention.ms", "message.timestamp.after.max.ms")
-    yield Need("output", settings.output, count, roomy | timed, False)
-    yield Need("dead_letter", settings.topic("dead_letter"), 1, roomy, False)
-    yield Need("state", settings.topic("state"), count, durable | STATE, True)
-    yield Need("control", settings.topic("control"), count, plain, True)
+    yield TopicSpec("output", settings.output, count, large | timed, False)
+    yield TopicSpec("dead_letter", settings.topic("dead_letter"), 1, large, False)
+    yield TopicSpec("state", settings.topic("state"), count, durable | STATE, True)
+    yield TopicSpec("control", settings.topic("control"), count, plain, True)
     if joins_tags and settings.join_partitions and count > 1:
-        yield Need("repartition", settings.topic("repartition"), count, roomy, True)
+        yield TopicSpec("repartition", settings.topic("repartition"), count, large, True)
 
 
 def require_compaction(settings: KafkaSettings, configuration: dict[str, str]) -> None:
@@ -115,54 +116,56 @@ def require_compaction(settings: KafkaSettings, configuration: dict[str, str]) -
 def prepare(cluster: Cluster, settings: KafkaSettings, joins_tags: bool) -> dict[str, Topic]:
     """Create or grow what is lacking, and return the topics by role, the input included."""
     source, given = describe_input(cluster, settings), cluster.configuration(settings.input)
-    wanted = list(needs(settings, source.partitions, given, joins_tags))
+    wanted = list(specs(settings, source.partitions, given, joins_tags))
     found, fewest, commands, cause = {}, {}, [], None
-    for need in wanted:
+    for spec in wanted:
         try:
-            found[need.role] = cluster.partitions(need.name)
+            found[spec.role] = cluster.partitions(spec.name)
         except Refused as refusal:
-            raise Refused(f"kafka.{need.role}: topic {need.name!r}: {refusal}") from None
-    for need in wanted:
-        count = found[need.role]
+            raise Refused(f"kafka.{spec.role}: topic {spec.name!r}: {refusal}") from None
+    for spec in wanted:
+        count = found[spec.role]
         # The state shows what the input had. An output that was given fewer is left alone.
-        grows = need.mirrors_input or (need.role == "output" and count == found["state"])
-        fewest[need.role] = need.partitions if grows else 1
+        grows = spec.mirrors_input or (spec.role == "output" and count == found["state"])
+        fewest[spec.role] = spec.partitions if grows else 1
         try:
             if not count:
-                _create(cluster, need, source.replicas, given)
-            elif count < fewest[need.role]:
-                cluster.grow(need.name, need.partitions)
+                _create(cluster, spec, source.replicas, given)
+            elif count < fewest[spec.role]:
+                cluster.grow(spec.name, spec.partitions)
         except Refused as refusal:
             cause = refusal
-            command = tool(settings, "alter" if count else "create", need.name, need.partitions)
-            options = [f"--config {name}={value}" for name, value in need.configuration.items()]
+            command = shell_command(
+                settings, "alter" if count else "create", spec.name, spec.partitions
+            )
+            options = [f"--config {name}={value}" for name, value in spec.configuration.items()]
             options = [] if count else [f"--replication-factor {source.replicas}", *options]
             commands.append(" ".join([command, *options]))
     if commands:
         raise Refused("\n".join([f"cannot set up the topics: {cause} Have these run:", *commands]))
     ready = {"input": _topic(settings, settings.input, source, given)}
-    for need in wanted:
-        described = await_partitions(cluster, need.name, fewest[need.role])
-        configuration = cluster.configuration(need.name)
-        if need.role == "state":
+    for spec in wanted:
+        described = await_partitions(cluster, spec.name, fewest[spec.role])
+        configuration = cluster.configuration(spec.name)
+        if spec.role == "state":
             require_compaction(settings, configuration)
-        ready[need.role] = _topic(settings, need.name, described, configuration)
+        ready[spec.role] = _topic(settings, spec.name, described, configuration)
     return ready
 
 
-def _create(cluster: Cluster, need: Need, replicas: int, source: dict[str, str]) -> None:
+def _create(cluster: Cluster, spec: TopicSpec, replicas: int, source: dict[str, str]) -> None:
     """Managed clusters cap or forbid some settings: then ask for no more than the input has."""
-    modest = need.configuration | {
-        name: source[name] for name in need.configuration.keys() & source.keys() & SIZES
+    modest = spec.configuration | {
+        name: source[name] for name in spec.configuration.keys() & source.keys() & SIZES
     }
     least = {name: value for name, value in modest.items() if name in ESSENTIAL}
-    for configuration in (need.configuration, modest):
+    for configuration in (spec.configuration, modest):
         with suppress(Refused):
-            return cluster.create(need.name, need.partitions, configuration, replicas)
-    cluster.create(need.name, need.partitions, least, replicas)
+            return cluster.create(spec.name, spec.partitions, configuration, replicas)
+    cluster.create(spec.name, spec.partitions, least, replicas)
 
 
-def await_partitions(cluster: Cluster, topic: str, fewest: int) -> Description:
+def await_partitions(cluster: Cluster, topic: str, fewest: int) -> TopicDescription:
     """A new topic takes a moment to reach every broker."""
     for _ in range(100):
         if (found := cluster.describe([topic]).get(topic)) and found.partitions >= fewest:

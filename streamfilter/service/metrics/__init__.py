@@ -18,7 +18,7 @@ from prometheus_client.core import HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from streamfilter.config.settings.service import MetricsSettings
-from streamfilter.service.metrics.streams import StreamMetrics
+from streamfilter.service.metrics.per_stream import StreamMetrics
 
 SECONDS = (0.01, 0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, 60.0, 600.0)
 

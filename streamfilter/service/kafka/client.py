@@ -10,9 +10,9 @@ from streamfilter.base.errors import StreamfilterError, UserError
 Headers = list[tuple[str, bytes | None]]
 Message = tuple[bytes | None, bytes | None, int | None, Headers | None]  # key, value, ms, headers
 Causes = dict[tuple[str, bytes | None, bytes | None, int | None], str]  # by topic, key, value, ms
-PROBE = 5.0  # seconds for a question to the cluster
-PATIENCE = 15.0  # seconds for a write or a commit
-USUAL_LIMIT = 1_048_588  # Kafka's default for max.message.bytes
+QUERY_TIMEOUT = 5.0  # seconds for a question to the cluster
+TIMEOUT = 15.0  # seconds for a write or a commit
+DEFAULT_LIMIT = 1_048_588  # Kafka's default for max.message.bytes
 LARGEST_PIECE = 480 << 10
 
 
@@ -36,19 +36,19 @@ class Refused(UserError):
     """The cluster said no, and will until a setting or a permission changes."""
 
 
-class Place(NamedTuple):
+class TopicPartition(NamedTuple):
     topic: str
     partition: int
 
 
-class Bookmark(NamedTuple):
+class CommittedOffset(NamedTuple):
     """A group's committed offset, with the note that Kafka keeps beside it."""
 
     offset: int
-    note: str = ""
+    metadata: str = ""
 
 
-class Batch(NamedTuple):
+class MessageBatch(NamedTuple):
     messages: list[Message]
     offsets: list[int]
     unreadable: list[tuple[int, Message]]  # with their offsets: a header's name is not UTF-8
@@ -58,71 +58,71 @@ class Batch(NamedTuple):
         return max(self.offsets[-1:] + [offset for offset, _ in self.unreadable]) + 1
 
 
-class Description(NamedTuple):
+class TopicDescription(NamedTuple):
     id: str  # new when the topic is deleted and made again; all zeros before Kafka 2.8
     partitions: int
     replicas: int
 
 
-class Reader(Protocol):
+class Consumer(Protocol):
     """Reads committed messages from chosen partitions, outside any group's assignment."""
 
-    def span(self, place: Place) -> range:
+    def offset_range(self, tp: TopicPartition) -> range:
         """The offsets that the partition holds now."""
 
-    def bookmark(self, place: Place) -> Bookmark | None:
+    def committed(self, tp: TopicPartition) -> CommittedOffset | None:
         """What the group last committed."""
 
-    def follow(self, offsets: Mapping[Place, int]) -> None:
+    def assign(self, offsets: Mapping[TopicPartition, int]) -> None:
         """Read from these offsets on, and nothing else."""
 
-    def pause(self, places: Collection[Place], paused: bool) -> None:
+    def pause(self, partitions: Collection[TopicPartition], paused: bool) -> None:
         """Stop reading these for now, or go on."""
 
-    def read(self, limit: int, wait: float) -> dict[Place, Batch]:
+    def read(self, limit: int, wait: float) -> dict[TopicPartition, MessageBatch]:
         """All that comes within `wait` seconds, up to `limit` messages."""
 
-    def position(self, place: Place) -> int:
+    def position(self, tp: TopicPartition) -> int:
         """The next offset, past any transaction markers that were read."""
 
-    def lag(self, place: Place) -> int | None:
+    def lag(self, tp: TopicPartition) -> int | None:
         """Offsets between the position and the end as last heard, without asking again."""
 
     def close(self) -> None: ...
 
 
-class Writer(Protocol):
+class Producer(Protocol):
     """With a transactional id, all from `begin` to `commit` takes effect together or not at all.
 
-    Opening one fences every earlier writer with that id, and settles its open transaction.
+    Opening one fences every earlier producer with that id, and settles its open transaction.
     """
 
     def begin(self) -> None: ...
 
-    def send(self, place: Place, messages: Sequence[Message]) -> None: ...
+    def send(self, tp: TopicPartition, messages: Sequence[Message]) -> None: ...
 
     def flush(self) -> None:
         """Return once the brokers have acknowledged all that was sent."""
 
-    def commit(self, bookmarks: Mapping[Place, Bookmark]) -> None: ...
+    def commit(self, offsets: Mapping[TopicPartition, CommittedOffset]) -> None: ...
 
     def close(self) -> None: ...
 
 
-class Member(Protocol):
+class GroupMember(Protocol):
     """Membership of the consumer group. It shares out the partitions, and reads none."""
 
     def poll(self, wait: float) -> set[int] | None:
         """This replica's partitions, or None during a rebalance."""
 
-    def commit(self, bookmarks: Mapping[Place, Bookmark]) -> None:
+    def commit(self, offsets: Mapping[TopicPartition, CommittedOffset]) -> None:
         """Commit outside any transaction."""
 
     def close(self) -> None: ...
 
 
 class Cluster(Protocol):
-    def describe(self, topics: Collection[str]) -> dict[str, Description]:
+    def describe(self, topics: Collection[str]) -> dict[str, TopicDescription]:
         """Those of the topics that exist."""
 
     def partitions(self, topic: str) -> int:
@@ -139,33 +139,33 @@ class Cluster(Protocol):
 
     def grow(self, topic: str, partitions: int) -> None: ...
 
-    def reader(self) -> Reader: ...
+    def consumer(self) -> Consumer: ...
 
-    def writer(self, transactional_id: str | None = None, limit: int = USUAL_LIMIT) -> Writer:
+    def producer(self, transactional_id: str | None = None, limit: int = DEFAULT_LIMIT) -> Producer:
         """`limit` is the least max.message.bytes of the topics that it will write to."""
 
-    def member(self) -> Member: ...
+    def member(self) -> GroupMember: ...
 
     def close(self) -> None: ...
 
 
-def cut(data: bytes, limit: int) -> list[bytes]:
+def split_bytes(data: bytes, limit: int) -> list[bytes]:
     """Pieces that fit a topic whose messages may have `limit` bytes, with a key and headers."""
     size = min(limit // 2, LARGEST_PIECE)
     return [data[at : at + size] for at in range(0, len(data), size)]
 
 
 def read_to_end(
-    reader: Reader, place: Place, start: int = 0, stop: int | None = None
+    consumer: Consumer, tp: TopicPartition, start: int = 0, stop: int | None = None
 ) -> Iterator[Message]:
     """The committed messages before `stop`; else all that there are, and perhaps a few later."""
-    span = reader.span(place)
+    span = consumer.offset_range(tp)
     at, moved = max(start, span.start), time.monotonic()
-    reader.follow({place: at})
+    consumer.assign({tp: at})
     while at < (span.stop if stop is None else stop):
-        for batch in reader.read(1000, 0.01).values():
+        for batch in consumer.read(1000, 0.01).values():
             yield from batch.messages[: None if stop is None else bisect_left(batch.offsets, stop)]
-        if (reached := reader.position(place)) > at:
+        if (reached := consumer.position(tp)) > at:
             at, moved = reached, time.monotonic()
-        elif time.monotonic() > moved + PATIENCE:
-            raise Unavailable(f"the brokers stopped sending {place.topic!r}")
+        elif time.monotonic() > moved + TIMEOUT:
+            raise Unavailable(f"the brokers stopped sending {tp.topic!r}")

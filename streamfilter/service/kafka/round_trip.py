@@ -7,25 +7,34 @@ from contextlib import closing
 
 from streamfilter.config.settings import Settings
 from streamfilter.service.kafka import kafka_settings, topics
-from streamfilter.service.kafka.transport import Bookmark, Cluster, Message, Place, read_to_end
+from streamfilter.service.kafka.client import (
+    Cluster,
+    CommittedOffset,
+    Message,
+    TopicPartition,
+    read_to_end,
+)
 from streamfilter.service.loop import Service
 
 
 def round_trip(settings: Settings, cluster: Cluster, messages: Sequence[Message]) -> list[Message]:
     """Send rows to a new input topic, run the service until they are through, and read them."""
     kafka, service = kafka_settings(settings), Service(settings, cluster)
-    source = Place(kafka.input, 0)
+    source = TopicPartition(kafka.input, 0)
     cluster.create(kafka.input, 1, {})
     topics.await_partitions(cluster, kafka.input, 1)
-    with closing(cluster.writer()) as writer:
-        writer.send(source, messages)
-        writer.flush()
-    with closing(cluster.reader()) as reader, ThreadPoolExecutor(1) as pool:
-        end, running = reader.span(source).stop, pool.submit(service.run)
+    with closing(cluster.producer()) as producer:
+        producer.send(source, messages)
+        producer.flush()
+    with closing(cluster.consumer()) as consumer, ThreadPoolExecutor(1) as pool:
+        end, running = consumer.offset_range(source).stop, pool.submit(service.run)
         try:
-            while not running.done() and (reader.bookmark(source) or Bookmark(0)).offset < end:
+            while (
+                not running.done()
+                and (consumer.committed(source) or CommittedOffset(0)).offset < end
+            ):
                 time.sleep(0.05)
         finally:
             service.stop()
         running.result()
-        return list(read_to_end(reader, Place(kafka.output, 0)))
+        return list(read_to_end(consumer, TopicPartition(kafka.output, 0)))

@@ -4,8 +4,8 @@ import logging
 import re
 from typing import NamedTuple
 
+from streamfilter.service.kafka.client import CommittedOffset, Consumer, TopicPartition
 from streamfilter.service.kafka.topics import Topic
-from streamfilter.service.kafka.transport import Bookmark, Place, Reader
 
 log = logging.getLogger(__name__)
 
@@ -20,16 +20,16 @@ def recreated(stored_id: str, topic: Topic) -> bool:
     return all(each.strip("0") for each in (stored_id, topic.id)) and stored_id != topic.id
 
 
-def committed(reader: Reader, topic: Topic, partition: int) -> Bookmark | None:
+def committed(consumer: Consumer, topic: Topic, partition: int) -> CommittedOffset | None:
     """The group's offset. The service notes its guarantee and the topic's id with its own."""
-    found = reader.bookmark(topic.at(partition))
-    noted = re.search(r" ([0-9a-f]{32})", found.note) if found else None
+    found = consumer.committed(topic.at(partition))
+    noted = re.search(r" ([0-9a-f]{32})", found.metadata) if found else None
     return None if noted and recreated(noted[1], topic) else found
 
 
-def start(place: Place, span: range, offset: int | None) -> Start:
+def start(tp: TopicPartition, span: range, offset: int | None) -> Start:
     """The nearest to `offset` that the partition can give, with a warning if that is another."""
-    facts = place._asdict()
+    facts = tp._asdict()
     if offset is None:
         return Start(span.start, 0)
     if offset > span.stop:

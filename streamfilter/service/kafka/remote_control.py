@@ -11,30 +11,30 @@ from streamfilter.base.errors import StreamfilterError, UserError
 from streamfilter.config.settings import Settings
 from streamfilter.files.model_file import load_model
 from streamfilter.pipeline.messages import MessagePipeline
+from streamfilter.service.commands import Command, Reply, reply_key
 from streamfilter.service.kafka import kafka_settings
-from streamfilter.service.kafka.transport import USUAL_LIMIT, Cluster, Place
-from streamfilter.service.orders import Order, Reply, reply_key
+from streamfilter.service.kafka.client import DEFAULT_LIMIT, Cluster, TopicPartition
 from streamfilter.service.recovery import read_state, recover
-from streamfilter.service.state import StateLog
+from streamfilter.service.state_log import StateLog
 
 
-def _places(settings: Settings, cluster: Cluster, role: str) -> list[Place]:
+def _partitions(settings: Settings, cluster: Cluster, role: str) -> list[TopicPartition]:
     """The partitions of the state or control topic that the service works on."""
     kafka = kafka_settings(settings)
     if not (count := cluster.partitions(topic := kafka.topic(role))):
         raise UserError(f"there is no topic {topic!r}. Start the service with this file first.")
-    return [Place(topic, n) for n in range(min(count, cluster.partitions(kafka.input)))]
+    return [TopicPartition(topic, n) for n in range(min(count, cluster.partitions(kafka.input)))]
 
 
 def pipelines(settings: Settings, cluster: Cluster) -> Iterator[tuple[int, MessagePipeline]]:
     """Each partition as of its last commit. This only reads, and needs no replica to be up."""
     model = load_model(settings.model) if settings.model else None
-    for place in _places(settings, cluster, "state"):
-        with closing(cluster.reader()) as reader:
-            stored = read_state(reader, place)
+    for tp in _partitions(settings, cluster, "state"):
+        with closing(cluster.consumer()) as consumer:
+            stored = read_state(consumer, tp)
         yield (
-            place.partition,
-            recover(StateLog(stored, USUAL_LIMIT), stored, settings, model).pipeline,
+            tp.partition,
+            recover(StateLog(stored, DEFAULT_LIMIT), stored, settings, model).pipeline,
         )
 
 
@@ -55,29 +55,31 @@ def export(
     return model
 
 
-def give(
-    settings: Settings, cluster: Cluster, order: Order, partition: int | None, wait: float
+def send(
+    settings: Settings, cluster: Cluster, command: Command, partition: int | None, wait: float
 ) -> list[str]:
-    """Send an order and await the replies. Returns the streams that it touched."""
+    """Send a command and await the replies. Returns the streams that it touched."""
     identity = secrets.token_hex(8).encode()
-    places = [p for p in _places(settings, cluster, "control") if partition in (None, p.partition)]
-    replies: dict[Place, Reply] = {}
-    with closing(cluster.reader()) as reader, closing(cluster.writer()) as writer:
-        reader.follow({place: reader.span(place).stop for place in places})
-        for place in places:
-            writer.send(place, list(order.messages(identity)))
-        writer.flush()
+    partitions = [
+        p for p in _partitions(settings, cluster, "control") if partition in (None, p.partition)
+    ]
+    replies: dict[TopicPartition, Reply] = {}
+    with closing(cluster.consumer()) as consumer, closing(cluster.producer()) as producer:
+        consumer.assign({tp: consumer.offset_range(tp).stop for tp in partitions})
+        for tp in partitions:
+            producer.send(tp, list(command.messages(identity)))
+        producer.flush()
         deadline = time.monotonic() + wait
-        while len(replies) < len(places) and time.monotonic() < deadline:
-            for place, batch in reader.read(100, 0.05).items():
+        while len(replies) < len(partitions) and time.monotonic() < deadline:
+            for tp, batch in consumer.read(100, 0.05).items():
                 for key, value, _, _ in batch.messages:
                     if key == reply_key(identity) and value:
-                        replies[place] = msgspec.json.decode(value, type=Reply)
-    if silent := [str(place.partition) for place in places if place not in replies]:
+                        replies[tp] = msgspec.json.decode(value, type=Reply)
+    if silent := [str(tp.partition) for tp in partitions if tp not in replies]:
         raise StreamfilterError(
             f"no replica answered for partition {', '.join(silent)} within {wait:g} s. "
-            "The order stays in the control topic, and takes effect once one runs."
+            "The command stays in the control topic, and takes effect once one runs."
         )
     if errors := {reply.error for reply in replies.values() if reply.error}:
         raise UserError("\n".join(sorted(errors)))
-    return [name for place in places for name in replies[place].streams]
+    return [name for tp in partitions for name in replies[tp].streams]

@@ -10,7 +10,7 @@ from streamfilter.base.errors import StreamfilterError
 
 if TYPE_CHECKING:
     from streamfilter.config.settings import Settings
-    from streamfilter.service.kafka.transport import Cluster
+    from streamfilter.service.kafka.client import Cluster
 
 service_config = click.option(
     "-c",
@@ -24,7 +24,7 @@ service_config = click.option(
 @contextmanager
 def connected(settings: "Settings", log_level: str = "warning") -> Iterator["Cluster"]:
     from streamfilter.service.kafka import connect, kafka_settings
-    from streamfilter.service.kafka.transport import Unavailable
+    from streamfilter.service.kafka.client import Unavailable
     from streamfilter.service.logs import start_logging
 
     kafka = kafka_settings(settings)

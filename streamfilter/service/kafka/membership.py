@@ -5,12 +5,12 @@ import threading
 from collections.abc import Mapping
 from contextlib import closing
 
-from streamfilter.service.kafka.transport import (
-    Bookmark,
+from streamfilter.service.kafka.client import (
     Cluster,
-    Member,
-    Place,
+    CommittedOffset,
+    GroupMember,
     Refused,
+    TopicPartition,
     Unavailable,
 )
 
@@ -22,7 +22,7 @@ class Membership:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._member: Member | None = None
+        self._member: GroupMember | None = None
         self._owned: set[int] | None = None
         self._failure: Exception | None = None
         self._turn = threading.Lock()  # a client serves one thread at a time
@@ -37,11 +37,11 @@ class Membership:
             raise failure
         return self._owned
 
-    def commit(self, bookmarks: Mapping[Place, Bookmark]) -> None:
+    def commit(self, offsets: Mapping[TopicPartition, CommittedOffset]) -> None:
         with self._turn:
             if not self._member:
                 raise Unavailable("this replica has left its group")
-            self._member.commit(bookmarks)
+            self._member.commit(offsets)
 
     def leave(self) -> None:
         self._leaving.set()
@@ -60,7 +60,7 @@ class Membership:
                 self._failure = error
             self._leaving.wait(1)
 
-    def _stay(self, member: Member) -> None:
+    def _stay(self, member: GroupMember) -> None:
         self._member = member
         try:
             while not self._leaving.wait(0.1 if self._owned is not None else 0):

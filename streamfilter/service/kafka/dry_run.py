@@ -7,7 +7,7 @@ from streamfilter.config.settings import Settings
 from streamfilter.pipeline.explain import Explanation, explain
 from streamfilter.pipeline.messages import MessagePipeline
 from streamfilter.service.kafka import client_name, kafka_settings, topics
-from streamfilter.service.kafka.transport import Cluster, Message, Place, Refused, read_to_end
+from streamfilter.service.kafka.client import Cluster, Message, Refused, TopicPartition, read_to_end
 
 
 def check(settings: Settings, cluster: Cluster, count: int) -> Explanation:
@@ -19,15 +19,15 @@ def check(settings: Settings, cluster: Cluster, count: int) -> Explanation:
         f"  input: {kafka.input}, partitions: {partitions}",
     ]
     problems = []
-    for need in topics.needs(kafka, partitions, {}, MessagePipeline(settings).joins_tags):
+    for spec in topics.specs(kafka, partitions, {}, MessagePipeline(settings).joins_tags):
         try:
-            found = cluster.partitions(need.name)
+            found = cluster.partitions(spec.name)
             fate = f"partitions: {found}" if found else "to be created by `run`"
-            lines.append(f"  {need.role}: {need.name}, {fate}")
-            if found and need.role == "state":
-                topics.require_compaction(kafka, cluster.configuration(need.name))
+            lines.append(f"  {spec.role}: {spec.name}, {fate}")
+            if found and spec.role == "state":
+                topics.require_compaction(kafka, cluster.configuration(spec.name))
         except Refused as refusal:
-            problems.append(f"topic {need.name!r}: {refusal}")
+            problems.append(f"topic {spec.name!r}: {refusal}")
     if not (sample := _latest(cluster, kafka.input, partitions, count)):
         return Explanation([*lines, "The input holds no message to try yet."], problems)
     understood = explain(settings, [m[0] for m in sample], [m[1] for m in sample])
@@ -36,11 +36,14 @@ def check(settings: Settings, cluster: Cluster, count: int) -> Explanation:
 
 def _latest(cluster: Cluster, topic: str, partitions: int, count: int) -> list[Message]:
     sample: list[Message] = []
-    with closing(cluster.reader()) as reader:
-        spans = {Place(topic, n): reader.span(Place(topic, n)) for n in range(partitions)}
-        ends = {place: span.stop for place, span in spans.items() if span}
-        for place, end in ends.items():
+    with closing(cluster.consumer()) as consumer:
+        spans = {
+            TopicPartition(topic, n): consumer.offset_range(TopicPartition(topic, n))
+            for n in range(partitions)
+        }
+        ends = {tp: span.stop for tp, span in spans.items() if span}
+        for tp, end in ends.items():
             share = -(-count // len(ends))
             # One offset more, for the marker that ends a transaction.
-            sample += list(islice(read_to_end(reader, place, end - share - 1), share + 1))[-share:]
+            sample += list(islice(read_to_end(consumer, tp, end - share - 1), share + 1))[-share:]
     return sorted(sample, key=lambda message: message[2] or 0)

@@ -22,7 +22,7 @@ import zstandard
 
 from streamfilter.base import archive
 from streamfilter.base.errors import UserError
-from streamfilter.service.kafka.transport import Message, cut
+from streamfilter.service.kafka.client import Message, split_bytes
 
 T = TypeVar("T")
 KIND, VERSION = "state", 1
@@ -151,7 +151,7 @@ class StateLog:
                 packed, pieces = b"".join(pieces), []
                 entry = _unpack(packed, Entry)
                 self._link, self.journalled = link, n + 1
-                self._input_bytes += weight(entry.messages)
+                self._input_bytes += stored_size(entry.messages)
                 self._journal_bytes += len(packed)
                 yield entry
 
@@ -164,7 +164,7 @@ class StateLog:
         return self._input_bytes >= SHORTEST_JOURNAL and saved >= self._cost
 
     def journal(self, entry: Entry, input_bytes: int) -> Iterator[Message]:
-        pieces = cut(_pack(entry), self._limit)
+        pieces = split_bytes(_pack(entry), self._limit)
         self._input_bytes += input_bytes
         for n, content in enumerate(pieces, 1):
             piece = LINK.pack(self._link, n == len(pieces)) + content
@@ -198,7 +198,7 @@ class StateLog:
         yield from ((key, None, None, None) for key in sorted(stale))
 
     def _store(self, content: Any) -> Generator[Message, None, Part]:
-        pieces = cut(packed := _pack(content), self._limit)
+        pieces = split_bytes(packed := _pack(content), self._limit)
         part = Part(hashlib.sha256(packed).digest()[:12], len(pieces))
         self._cost += len(packed)
         yield from map(self._message, part.keys, pieces)
@@ -209,6 +209,6 @@ class StateLog:
         return key, value, None, None
 
 
-def weight(messages: list[Message]) -> int:
+def stored_size(messages: list[Message]) -> int:
     """About the bytes that messages take in a topic."""
     return 10 * len(messages) + sum([len(m[0] or b"") + len(m[1] or b"") for m in messages])

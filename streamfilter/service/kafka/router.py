@@ -8,39 +8,44 @@ from contextlib import ExitStack, closing
 import numpy as np
 
 from streamfilter.pipeline.messages import MessagePipeline
-from streamfilter.service import letters, offsets
-from streamfilter.service.kafka.transport import Batch, Message, Place, Reader
-from streamfilter.service.merge import WAIT, Merge
+from streamfilter.service import letters
+from streamfilter.service.kafka import offsets
+from streamfilter.service.kafka.client import Consumer, Message, MessageBatch, TopicPartition
+from streamfilter.service.kafka.merge import WAIT, Merge
 from streamfilter.service.outbox import Outbox
 from streamfilter.service.task import Context
 
 NUMBER = -1  # among the tasks; the owner of partition 0 runs it
 FULL = 20_000  # messages of one partition that may wait for the others
-Routed = tuple[Place, int, str | None, Message]  # its origin, offset and stream, if readable
+Routed = tuple[
+    TopicPartition, int, str | None, Message
+]  # its origin, offset and stream, if readable
 
 
 class Router:
-    """One replica runs it for the whole group, since only one reader can merge by event time."""
+    """One replica runs it for the whole group, since only one consumer can merge by event time."""
 
     streams = 0
 
     def __init__(self, context: Context, partitions: int) -> None:
         self._context = context
         self._route = MessagePipeline(context.settings).route
-        self.positions = {Place(context.kafka.input, p): 0 for p in range(partitions)}
-        self._merge: Merge[Place, Routed] = Merge(self.positions, time.monotonic())
-        self._committed: dict[Place, int] = {}
+        self.positions = {TopicPartition(context.kafka.input, p): 0 for p in range(partitions)}
+        self._merge: Merge[TopicPartition, Routed] = Merge(self.positions, time.monotonic())
+        self._committed: dict[TopicPartition, int] = {}
         self._committed_at, self._skipped = 0.0, 0
         self._mail = self._new_mail()
         self._held = ExitStack()
 
     def fetch(self) -> None:
         self._outbox = self._held.enter_context(closing(Outbox(self._context, "router")))
-        with closing(self._context.cluster.reader()) as reader:
-            for place in self.positions:
-                found = offsets.committed(reader, self._context.topics["input"], place.partition)
-                start = offsets.start(place, reader.span(place), found.offset if found else None)
-                self.positions[place] = start.offset
+        with closing(self._context.cluster.consumer()) as consumer:
+            for tp in self.positions:
+                found = offsets.committed(consumer, self._context.topics["input"], tp.partition)
+                start = offsets.start(
+                    tp, consumer.offset_range(tp), found.offset if found else None
+                )
+                self.positions[tp] = start.offset
                 self._skipped += start.skipped
         self._committed = {} if self._skipped else dict(self.positions)
 
@@ -50,36 +55,36 @@ class Router:
     def restore(self) -> bool:
         return self._skipped > 0
 
-    def step(self, batches: Mapping[Place, Batch], reader: Reader) -> bool:
+    def step(self, batches: Mapping[TopicPartition, MessageBatch], consumer: Consumer) -> bool:
         now = time.monotonic()
-        for place in self.positions:
-            if batch := batches.get(place):
-                self._receive(place, batch, now)
+        for tp in self.positions:
+            if batch := batches.get(tp):
+                self._receive(tp, batch, now)
             else:  # or a transaction's marker would count as unread
-                self.positions[place] = max(self.positions[place], reader.position(place))
-        released = self._merge.release([p for p in self.positions if reader.lag(p) != 0], now)
+                self.positions[tp] = max(self.positions[tp], consumer.position(tp))
+        released = self._merge.release([p for p in self.positions if consumer.lag(p) != 0], now)
         self._post(released)
-        full = {place for place in self.positions if len(self._merge.waiting(place)) > FULL}
-        reader.pause(full, True)
-        reader.pause(self.positions.keys() - full, False)
+        full = {tp for tp in self.positions if len(self._merge.waiting(tp)) > FULL}
+        consumer.pause(full, True)
+        consumer.pause(self.positions.keys() - full, False)
         idle = now > self._committed_at + WAIT
         return bool(released) or (idle and self._offsets() != self._committed)
 
-    def _receive(self, place: Place, batch: Batch, now: float) -> None:
+    def _receive(self, tp: TopicPartition, batch: MessageBatch, now: float) -> None:
         """Unreadable messages wait in their turn, so that one offset says what is done."""
         routed: list[tuple[Routed, float | None]] = []
         for message, offset in zip(batch.messages, batch.offsets, strict=True):
             stream, event_time = self._route(message[0], message[1])
-            routed.append(((place, offset, stream, message), event_time))
+            routed.append(((tp, offset, stream, message), event_time))
         if batch.unreadable:
-            routed += [((place, at, None, message), None) for at, message in batch.unreadable]
+            routed += [((tp, at, None, message), None) for at, message in batch.unreadable]
             routed.sort(key=lambda each: each[0][1])
         items, times = zip(*routed, strict=True)
-        self._merge.add(place, items, np.array(times, float), now)
-        self.positions[place] = batch.end
+        self._merge.add(tp, items, np.array(times, float), now)
+        self.positions[tp] = batch.end
 
     def _post(self, released: list[Routed]) -> None:
-        meeting, places = self._context.topics["repartition"], {}
+        meeting, partitions = self._context.topics["repartition"], {}
         rejected = self._context.rejected.get(NUMBER, {})
         for source, offset, stream, message in released:
             onward = letters.forwarded(message, source.partition, offset)
@@ -87,14 +92,14 @@ class Router:
             if objection := unfit or letters.objection(meeting, onward, 0, rejected):
                 self._mail.set_aside(message, letters.Origin(source.partition, offset), *objection)
                 continue
-            if stream not in places:
+            if stream not in partitions:
                 name = str(stream).encode(errors="backslashreplace")
-                places[stream] = meeting.at(zlib.crc32(name))
-            self._mail.messages[places[stream]].append(onward)
+                partitions[stream] = meeting.at(zlib.crc32(name))
+            self._mail.messages[partitions[stream]].append(onward)
 
-    def _offsets(self) -> dict[Place, int]:
+    def _offsets(self) -> dict[TopicPartition, int]:
         """Of each partition's first message that is not yet passed on."""
-        waiting = {place: self._merge.waiting(place) for place in self.positions}
+        waiting = {tp: self._merge.waiting(tp) for tp in self.positions}
         return {p: waiting[p][0][1] if waiting[p] else at for p, at in self.positions.items()}
 
     def finish(self) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 
 from streamfilter.config.settings.service import KafkaSettings
-from streamfilter.service.kafka.transport import Refused, Unavailable
+from streamfilter.service.kafka.client import Refused, Unavailable
 
 FETCH_WAIT_MS = 100  # a request queues behind an idle fetch for this long
 FETCH_BYTES = 2 << 20
@@ -17,7 +17,7 @@ EVENT_HUBS_BYTES = 1_046_528  # Azure closes the connection on a larger request
 TRANSACTION_MS = 300_000  # long enough for a checkpoint of many streams
 SESSION_MS, HEARTBEAT_MS = 10_000, 1_000
 METADATA_MS = 10_000  # between the group's looks for new partitions
-LASTING = {  # the protocol's errors that no retry mends, and the cure of each
+PERMANENT = {  # the protocol's errors that no retry mends, and the cure of each
     "AUTHORIZATION_FAILED": "",
     "FENCED_INSTANCE_ID": "Give each replica its own group.instance.id in kafka.options.",
     "GROUP_MAX_SIZE_REACHED": "Run fewer replicas.",
@@ -47,7 +47,7 @@ def request_limit(settings: KafkaSettings) -> int:
 
 def failure(detail: str) -> Refused | Unavailable:
     """What to raise for an error that holds the protocol's name, in either client's spelling."""
-    for name, cure in LASTING.items():
+    for name, cure in PERMANENT.items():
         if name in detail or name.title().replace("_", "") in detail:
             return Refused(f"Kafka refused a request ({detail}). {cure}".rstrip())
     return Unavailable(detail)
@@ -70,7 +70,7 @@ def within(seconds: float, call: Callable[[], object]) -> None:
         raise Unavailable(f"the brokers did not answer within {seconds:g} s") from None
 
 
-def raise_lasting(causes: list[str], bad_login: str) -> None:
+def raise_permanent(causes: list[str], bad_login: str) -> None:
     """Raise any of these causes of a failed connection that no retry can mend."""
     for cause in causes:
         if re.search(bad_login, cause):

@@ -1,6 +1,6 @@
-"""Operators' orders and the replies to them, as they travel in the control topic.
+"""Operators' commands and the replies to them, as messages with these keys:
 
-order/ID/N/TOTAL    piece N of an order, which may carry a model
+order/ID/N/TOTAL    piece N of a command, which may carry a model
 reply/ID            the partition's answer, committed together with the new state
 """
 
@@ -12,24 +12,24 @@ import msgspec
 
 from streamfilter.base.errors import UserError
 from streamfilter.pipeline.messages import MessagePipeline
-from streamfilter.service.kafka.transport import USUAL_LIMIT, Message, cut
+from streamfilter.service.kafka.client import DEFAULT_LIMIT, Message, split_bytes
 
 Action = Literal["freeze", "unfreeze", "trust", "pin", "rollback"]
 PIECE = re.compile(rb"order/(\w+)/(\d{1,6})/(\d{1,6})")
 
 
-class Order(msgspec.Struct, frozen=True):
+class Command(msgspec.Struct, frozen=True):
     action: Action
     stream: str | None = None  # None: every stream
     sensor: str = ""
     model: dict[str, bytes] = {}
 
     def messages(self, identity: bytes) -> Iterator[Message]:
-        pieces = cut(msgspec.msgpack.encode(self), USUAL_LIMIT)
+        pieces = split_bytes(msgspec.msgpack.encode(self), DEFAULT_LIMIT)
         for n, piece in enumerate(pieces, 1):
             yield b"order/%b/%d/%d" % (identity, n, len(pieces)), piece, None, None
 
-    def carry_out(self, pipeline: MessagePipeline) -> list[str]:
+    def apply(self, pipeline: MessagePipeline) -> list[str]:
         """Returns the streams that it touched."""
         streams = pipeline.streams
         if self.action == "trust":
@@ -55,29 +55,29 @@ def reply_key(identity: bytes) -> bytes:
     return b"reply/" + identity
 
 
-class Inbox:
-    """Joins the pieces of orders. An order's pieces lie in order, perhaps among another's."""
+class CommandAssembler:
+    """Joins the pieces of commands. A command's pieces lie in sequence, perhaps among another's."""
 
     def __init__(self) -> None:
         self._pieces: dict[bytes, list[bytes]] = {}
 
-    def obey(self, messages: list[Message], pipeline: MessagePipeline) -> dict[bytes, Reply]:
-        """Carry out each order that these messages complete."""
+    def run(self, messages: list[Message], pipeline: MessagePipeline) -> dict[bytes, Reply]:
+        """Run each command that these messages complete."""
         replies = {}
         for key, value, _, _ in messages:
             if match := PIECE.fullmatch(key or b""):
                 identity, n, total = match.groups()
                 self._pieces.setdefault(identity, []).append(value or b"")
                 if n == total:
-                    replies[identity] = _obey(self._pieces.pop(identity), int(total), pipeline)
+                    replies[identity] = _run(self._pieces.pop(identity), int(total), pipeline)
         return replies
 
 
-def _obey(pieces: list[bytes], total: int, pipeline: MessagePipeline) -> Reply:
+def _run(pieces: list[bytes], total: int, pipeline: MessagePipeline) -> Reply:
     if len(pieces) != total:
-        return Reply(error="a restart cut the order in two. Give it again.")
+        return Reply(error="a restart cut the command in two. Give it again.")
     try:
-        order = msgspec.msgpack.decode(b"".join(pieces), type=Order)
-        return Reply(order.action, order.carry_out(pipeline))
+        command = msgspec.msgpack.decode(b"".join(pieces), type=Command)
+        return Reply(command.action, command.apply(pipeline))
     except (msgspec.MsgspecError, UserError) as error:
         return Reply(error=str(error))
