@@ -17,11 +17,11 @@ consumer.assign([TopicPartition(source, 0)])
 producer = KafkaProducer(**common, transactional_id=group, batch_size=512 << 10, linger_ms=1000)
 producer.init_transactions()
 while True:
-    for tp, records in consumer.poll(50, 10_000).items():
+    for place, records in consumer.poll(50, 10_000).items():
         producer.begin_transaction()
         for r in records:
-            producer.send(target, r.value, r.key, r.headers, tp.partition, r.timestamp)
+            producer.send(target, r.value, r.key, r.headers, place.partition, r.timestamp)
         producer.flush()
-        offsets = {tp: OffsetAndMetadata(records[-1].offset + 1, "")}
+        offsets = {place: OffsetAndMetadata(records[-1].offset + 1, "")}
         producer.send_offsets_to_transaction(offsets, group)
         producer.commit_transaction()

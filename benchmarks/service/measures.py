@@ -13,6 +13,7 @@ import numpy as np
 
 from streamfilter.filter.filter import Filter
 from streamfilter.pipeline.messages import MessagePipeline
+from streamfilter.service.interfaces import Position
 from streamfilter.service.kafka import topics
 from streamfilter.service.kafka.client import DEFAULT_LIMIT, CommittedOffset
 from streamfilter.service.recovery import cleaning_settings
@@ -47,9 +48,10 @@ def _give_a_past(rig, values, starts):
         snapshot = elder.streams.export()[""]
         fleet.streams.by_name[f"unit-{k}"].filter = Filter.restore(snapshot, rig.settings)
     kafka, settings = rig.settings.kafka, cleaning_settings(rig.settings)
-    head = Checkpoint(kafka.group_id, kafka.input, kafka.input, 0, 0, settings)
-    for message in StateLog({}, DEFAULT_LIMIT).checkpoint(head, fleet.snapshot(), whole=True):
-        rig.send([message], "state")
+    names = {"group": kafka.group_id, "input": kafka.input, "source": kafka.input}
+    head = Checkpoint(Position(names, {"source": 0, "control": 0}), settings)
+    for key, value in StateLog({}, DEFAULT_LIMIT).checkpoint(head, fleet.snapshot(), whole=True):
+        rig.send([(key, value, None, None)], "state")
 
 
 def send(rig, messages):

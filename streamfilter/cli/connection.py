@@ -23,8 +23,8 @@ service_config = click.option(
 
 @contextmanager
 def connected(settings: "Settings", log_level: str = "warning") -> Iterator["Cluster"]:
+    from streamfilter.service.interfaces import Unavailable
     from streamfilter.service.kafka import connect, kafka_settings
-    from streamfilter.service.kafka.client import Unavailable
     from streamfilter.service.logs import start_logging
 
     kafka = kafka_settings(settings)

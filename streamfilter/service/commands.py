@@ -12,7 +12,8 @@ import msgspec
 
 from streamfilter.base.errors import UserError
 from streamfilter.pipeline.messages import MessagePipeline
-from streamfilter.service.kafka.client import DEFAULT_LIMIT, Message, split_bytes
+from streamfilter.service.interfaces import Message
+from streamfilter.service.state_log import split_bytes
 
 Action = Literal["freeze", "unfreeze", "trust", "pin", "rollback"]
 PIECE = re.compile(rb"order/(\w+)/(\d{1,6})/(\d{1,6})")
@@ -24,8 +25,8 @@ class Command(msgspec.Struct, frozen=True):
     sensor: str = ""
     model: dict[str, bytes] = {}
 
-    def messages(self, identity: bytes) -> Iterator[Message]:
-        pieces = split_bytes(msgspec.msgpack.encode(self), DEFAULT_LIMIT)
+    def messages(self, identity: bytes, limit: int) -> Iterator[Message]:
+        pieces = split_bytes(msgspec.msgpack.encode(self), limit)
         for n, piece in enumerate(pieces, 1):
             yield b"order/%b/%d/%d" % (identity, n, len(pieces)), piece, None, None
 

@@ -2,7 +2,8 @@
 
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
 from itertools import count, islice
@@ -16,9 +17,13 @@ from streamfilter.base.verdicts import Verdicts
 from streamfilter.codecs.quality import parse
 from streamfilter.config.loading import load_settings
 from streamfilter.config.settings import Settings
-from streamfilter.service.kafka import topics
-from streamfilter.service.kafka.client import Cluster, Message, TopicPartition
-from streamfilter.service.kafka.round_trip import round_trip
+from streamfilter.service.in_memory import InMemory
+from streamfilter.service.interfaces import Message
+from streamfilter.service.kafka import kafka_settings, topics
+from streamfilter.service.kafka.client import Cluster, TopicPartition, read_to_end
+from streamfilter.service.kafka.transport import KafkaTransport
+from streamfilter.service.loop import Service
+from streamfilter.service.metrics import Metrics
 from streamfilter.simulation.reactor import SENSORS, SHIFT, Reactor, run_reactor
 
 START = datetime(2026, 3, 1, 6, tzinfo=UTC).timestamp()
@@ -43,20 +48,37 @@ def settings_for(servers: str | None, topic: str | None = None) -> Settings:
     return load_settings(kafka=kafka | {"output": f"{name}.clean"})
 
 
-def clean(plant: Reactor, settings: Settings, cluster: Cluster) -> Verdicts:
-    """What the service made of the readings, as read from its output topic."""
+def clean(plant: Reactor, settings: Settings, cluster: Cluster | None) -> Verdicts:
+    """What the service made of the readings, on Kafka or else in memory."""
     rows = zip(times(len(plant.readings)), plant.readings, strict=True)
-    messages = [_message("R-101", stamp, row) for stamp, row in rows]
-    outputs = round_trip(settings, cluster, messages)
-    return _verdicts([msgspec.json.decode(value or b"") for _, value, _, _ in outputs])
+    sent = [_message("R-101", stamp, row) for stamp, row in rows]
+    done = round_trip(settings, cluster, sent) if cluster else InMemory(settings, sent).run()
+    return _verdicts([msgspec.json.decode(value or b"") for _, value, _, _ in done])
+
+
+def round_trip(settings: Settings, cluster: Cluster, messages: Sequence[Message]) -> list[Message]:
+    """Send rows to a new input topic, run the service until they are through, and read them."""
+    kafka, metrics = kafka_settings(settings), Metrics(settings.metrics, "")
+    service = Service(settings, KafkaTransport(settings, cluster, metrics), metrics)
+    source = TopicPartition(kafka.input, 0)
+    _ensure_topic(cluster, kafka.input)
+    with closing(cluster.producer()) as producer:
+        producer.send(source, messages)
+        producer.flush()
+    with closing(cluster.consumer()) as consumer, ThreadPoolExecutor(1) as pool:
+        end, running = consumer.offset_range(source).stop, pool.submit(service.run)
+        try:
+            while not running.done() and (consumer.committed(source) or [0])[0] < end:
+                time.sleep(0.05)
+        finally:
+            service.stop()
+        running.result()
+        return list(read_to_end(consumer, TopicPartition(kafka.output, 0)))
 
 
 def feed(cluster: Cluster, topic: str, units: int, rate: float) -> Iterator[None]:
     """Send `rate` rows a second from each reactor, for as long as this is iterated."""
-    if not cluster.partitions(topic):
-        cluster.create(topic, 1, {})
-        topics.await_partitions(cluster, topic, 1)
-    partitions = cluster.partitions(topic)
+    partitions = _ensure_topic(cluster, topic)
     reactors = [_endless(unit) for unit in range(units)]
     started, sent = time.time(), -HEAD_START
     with closing(cluster.producer()) as producer:
@@ -71,6 +93,12 @@ def feed(cluster: Cluster, topic: str, units: int, rate: float) -> Iterator[None
             sent = due.stop
             yield
             time.sleep(0.1)
+
+
+def _ensure_topic(cluster: Cluster, topic: str) -> int:
+    if not cluster.partitions(topic):
+        cluster.create(topic, 1, {})
+    return topics.await_partitions(cluster, topic, 1).partitions
 
 
 def _endless(unit: int) -> Iterator[Floats]:

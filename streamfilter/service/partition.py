@@ -2,41 +2,46 @@
 
 import logging
 import time
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack, closing
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 
+from streamfilter.base.errors import UserError
+from streamfilter.config.settings import Settings
 from streamfilter.pipeline.messages import Cleaned
-from streamfilter.service import letters, recovery
+from streamfilter.service import interfaces, recovery
 from streamfilter.service.commands import CommandAssembler
-from streamfilter.service.kafka.client import Consumer, Message, MessageBatch, TopicPartition
-from streamfilter.service.letters import Mail, Origin
+from streamfilter.service.interfaces import DeadMessage, Input, Message, Objection, Output, Position
 from streamfilter.service.logs import REPEAT
-from streamfilter.service.outbox import Outbox
+from streamfilter.service.metrics import Metrics
 from streamfilter.service.recovery import Ticket
-from streamfilter.service.state_log import Checkpoint, Entry, StateLog, stored_size
-from streamfilter.service.takeover import Takeover, topic_ids
-from streamfilter.service.task import Context
+from streamfilter.service.state_log import Change, Checkpoint, Entry, StateLog, stored_size
 
 log = logging.getLogger(__name__)
 OVERHEAD = 3e-4  # seconds for each stream in a step, which a replay saves by joining steps
-LONGEST_LOOK = 1.0  # seconds of silence that one step can attest: a stall is no silence
+LONGEST_GAP = 1.0  # seconds between two steps that count as silence: a stall is no silence
 
 
 class Partition:
-    """A task: it steps its pipeline, and commits the output together with the state."""
+    """Steps its pipeline, and commits the output together with the state.
 
-    def __init__(self, context: Context, number: int, earlier: "Partition | None") -> None:
-        """`earlier` is the task that this replica last had for the partition, if it failed."""
-        self._context, self._number, self._earlier = context, number, earlier
-        self._committed: int | None = None  # the offset
-        topics = context.topics
-        source = topics["repartition"].name if "repartition" in topics else context.kafka.input
-        self._source, self._control = TopicPartition(source, number), topics["control"].at(number)
-        self.positions: dict[TopicPartition, int] = {}
-        self._inbox = CommandAssembler()
+    After any failure it is closed, and a new one starts from the last commit.
+    """
+
+    def __init__(
+        self,
+        number: int,
+        settings: Settings,
+        model: Mapping[str, bytes] | None,
+        transport: interfaces.Transport,
+        metrics: Metrics,
+        earlier: "Partition | None",  # the one that failed
+    ) -> None:
+        self._number, self._settings, self._model = number, settings, model
+        self._transport, self._metrics, self._earlier = transport, metrics, earlier
+        self._committed: Position | None = None
+        self._commands, self._resources = CommandAssembler(), ExitStack()
         self._noted: set[str] = set()
-        self._held = ExitStack()
         self._silence = self._warn_at = 0.0
         self._stepped = time.monotonic()
         self._start_commit()
@@ -47,77 +52,89 @@ class Partition:
 
     @property
     def latest(self) -> "Partition":
-        """The task that has the newest state in memory."""
+        """Whichever has the newest state in memory."""
         return self._earlier or self
 
     def _start_commit(self) -> None:
-        self._mail = Mail(self._context.kafka.input, self._context.topics["dead_letter"])
-        self._entry = Entry(0, [], [])
-        self._offsets: Sequence[int] = []  # of the entry's messages, in the input
+        self._input, self._output = Input([], [], [], [], []), Output()
+        self._entry = Entry([], [])
         self._must_checkpoint = self._must_rewrite = False
-        self._skipped = 0
 
     def fetch(self) -> None:
-        self._outbox = self._held.enter_context(closing(Outbox(self._context, str(self._number))))
-        self._takeover = Takeover(self._context, self._source, self._control)
+        opened = self._resources.enter_context(self._transport.open(self._number))
+        self._source, self._sink, self._store = opened
+        self._stored = self._store.read()
 
     def restore(self) -> bool:
-        earlier, self._earlier, offset = self._earlier, None, self._takeover.lost_state_at()
-        if earlier and offset is not None and earlier.can_go_on(self._context, offset):
-            self._inherit(earlier, offset)
-        else:
-            del earlier
-            self._resume()
-        del self._takeover
-        watching = self._context.metrics.streams.watching(self._number, self._pipeline.streams)
-        self._watched = self._held.enter_context(watching)
+        """Get ready to step. Returns whether there is anything to commit first."""
+        self._log = StateLog(self._stored, self._store.limit)
+        try:
+            if not self._take_from_memory():
+                self._take_from_store()
+        except UserError as error:
+            if self._store.read() != self._stored:
+                raise interfaces.Unavailable("another replica is writing this state") from None
+            raise UserError(f"cannot use the state in {self._store.name}: {error}") from None
+        self._stored, streams = {}, self._pipeline.streams
+        streams.reset_counts()
+        watching = self._metrics.streams.watching(self._number, streams)
+        self._watched = self._resources.enter_context(watching)
         return self._must_checkpoint
 
-    def _resume(self) -> None:
-        resumed = self._takeover.resume()
-        self._log, self._pipeline, self.positions = resumed.log, resumed.pipeline, resumed.positions
-        self._must_checkpoint, self._must_rewrite = resumed.moved, resumed.reconfigured
-        self._committed, self._skipped = self.positions[self._source], resumed.skipped
-        if resumed.leftover:
-            self._post(resumed.leftover, [])
+    def _take_from_store(self) -> None:
+        settings = self._settings
+        self._pipeline, position = recovery.recover(self._log, self._stored, settings, self._model)
+        self._source.resume(position)
+        self._committed, self._must_rewrite = position, self._pipeline.settings is not settings
+        self._must_checkpoint = self._must_rewrite or self._source.position != position
+        if self._must_rewrite:
+            log.info("the settings have changed", extra={"partition": self._number})
+            self._pipeline, released = recovery.reconfigure(self._pipeline, settings, self._model)
+            self._post(released, [])
 
-    def can_go_on(self, context: Context, offset: int) -> bool:
-        """Whether what it has in memory follows on from the group's offset."""
-        now, then = (topic_ids(each).get(self._source.topic) for each in (context, self._context))
-        known = self._committed is not None and now == then
-        return known and offset in (self._committed, self.positions[self._source])
-
-    def _inherit(self, earlier: "Partition", offset: int) -> None:
-        """Write the state again from memory, with any output that failed to be committed."""
+    def _take_from_memory(self) -> bool:
+        """If the stored state is gone, go on from the earlier partition's, and write it again."""
+        earlier, self._earlier = self._earlier, None
+        if self._stored or not earlier or not earlier._committed:
+            return False
+        if self._source.is_committed(earlier._committed):  # its last step is still to be written
+            self._input, self._output = earlier._input, earlier._output
+        elif not self._source.is_committed(earlier._source.position):
+            return False
         log.warning("the state is gone: writing it again", extra={"partition": self._number})
-        self._log = StateLog({}, self._context.topics["state"].limit)
-        self._pipeline, self.positions = earlier._pipeline, earlier.positions
-        if self._context.topics["control"].id != earlier._context.topics["control"].id:
-            self.positions[self._control] = 0
-        if offset == earlier._committed:
-            self._mail, self._entry = earlier._mail, earlier._entry
-        self._pipeline.streams.reset_counts()
-        self._committed, self._must_checkpoint, self._must_rewrite = offset, True, True
+        self._source.resume(earlier._source.position)
+        self._pipeline, self._committed = earlier._pipeline, earlier._committed
+        self._must_checkpoint = self._must_rewrite = True
+        return True
 
-    def step(self, batches: Mapping[TopicPartition, MessageBatch], consumer: Consumer) -> bool:
-        pipeline, entry = self._pipeline, self._entry
-        self._silence += min(time.monotonic() - self._stepped, LONGEST_LOOK)
+    def step(self) -> bool:
+        """Work on what was polled. Returns whether there is anything to commit."""
+        pipeline, taken = self._pipeline, self._source.take()
+        self._input, self._output.dead = taken, list(taken.unreadable)
+        entry = self._entry = Entry(taken.messages, taken.partitions)
+        self._silence += min(time.monotonic() - self._stepped, LONGEST_GAP)
         self._stepped = time.monotonic()
-        if batch := batches.get(self._source):
-            self._receive(batch)
+        if taken.messages:
+            self._silence, self._watched.heard_at = 0.0, time.time()
         elif (patience := pipeline.patience) and self._silence > patience:
-            entry.flushed = consumer.lag(self._source) == 0
-        if stepping := bool(batch) or entry.flushed:
+            entry.flushed = taken.drained
+        if stepping := bool(taken.messages) or entry.flushed:
             self._post(*self._process(entry))
-        elif self._silence > LONGEST_LOOK:  # or a transaction's marker would count as unread
-            self.positions[self._source] = consumer.position(self._source)
-            stepping = self.positions[self._source] != self._committed
-        if orders := batches.get(self._control):
-            self._run(orders)
+        for identity, reply in self._commands.run(taken.commands, pipeline).items():
+            self._output.replies.append(reply.message(identity))
+            self._must_checkpoint = True
+            facts = {"action": reply.action, "streams": len(reply.streams), "error": reply.error}
+            log.info("ran a command", extra={"partition": self._number, **facts})
         for topic in pipeline.streams.notes.keys() - self._noted:
             self._noted.add(topic)
             log.warning(pipeline.streams.notes[topic], extra={"partition": self._number})
-        return stepping or self._must_checkpoint
+        changed = self._output.dead or self._source.position != self._committed
+        return stepping or self._must_checkpoint or bool(changed)
+
+    def finish(self) -> bool:
+        """Leave no journal: the next owner starts sooner, and may run another release."""
+        self._must_checkpoint |= self._log.journalled > 0
+        return self._must_checkpoint
 
     def _process(self, entry: Entry) -> tuple[Cleaned, list[Ticket]]:
         """Take a step, and note how long it would take in a replay."""
@@ -133,106 +150,61 @@ class Partition:
         streams = self._pipeline.streams.by_name.values()
         return sum(sum(stream.filter.refits.values()) for stream in streams)
 
-    def finish(self) -> bool:
-        """Leave no journal: the next owner starts sooner, and may run another release."""
-        self._must_checkpoint |= self._log.journalled > 0
-        return self._must_checkpoint
-
-    def _receive(self, batch: MessageBatch) -> None:
-        entry, (messages, offsets, _) = self._entry, batch
-        self.positions[self._source] = batch.end
-        self._mail.set_aside_unreadable(batch, self._number)
-        self._silence, self._watched.heard_at = 0.0, time.time()
-        if self._source.topic == self._context.kafka.input or not messages:
-            entry.messages, entry.partitions = messages, [self._number] * len(messages)
-            self._offsets = offsets
-            return
-        first = [
-            letters.as_first_sent(m, self._number, at)
-            for m, at in zip(messages, offsets, strict=True)
-        ]
-        entry.messages, entry.partitions, self._offsets = map(list, zip(*first, strict=True))
-
     def _post(self, cleaned: Cleaned, tickets: list[Ticket]) -> None:
-        """Address the pipeline's output, which may hold messages of earlier batches."""
-        output, mail = self._context.topics["output"], self._mail
-        rows = self._context.settings.output.shape == "rows"  # they stay together, in order
-        refused: list[tuple[Ticket, Message, str, str]] = [
-            (ticket, (key, value, ticket[0], ticket[1]), reason, detail)
+        """Address the pipeline's output, which may hold messages of earlier steps."""
+        messages: list[Message] = [
+            (key, value, stamp, headers and [(name, text) for name, text in headers])
+            for key, value, (stamp, headers, _) in zip(*cleaned[:3], strict=True)
+        ]
+        dead: list[tuple[Ticket, Message, Objection]] = [
+            (ticket, (key, value, ticket[0], ticket[1]), (reason, detail))
             for key, value, ticket, reason, detail in cleaned.dead
         ]
-        now, rejected = int(1000 * time.time()), self._context.rejected.get(self._number, {})
-        by_partition: dict[int, list[Message]] = defaultdict(list)
-        for key, value, ticket in zip(cleaned.keys, cleaned.values, cleaned.tickets, strict=True):
-            stamp, headers, partition = ticket
-            message = (key, value, stamp, headers and [(name, text) for name, text in headers])
-            if objection := letters.objection(output, message, now, rejected):
-                refused.append((ticket, message, *objection))
+        objections, by_partition = self._sink.objections(messages), self._output.messages
+        rows = self._settings.output.shape == "rows"  # they stay together, in order
+        for n, (message, ticket) in enumerate(zip(messages, cleaned.tickets, strict=True)):
+            if n in objections:
+                dead.append((ticket, message, objections[n]))
             else:
-                by_partition[partition].append(message)
-        for partition, messages in by_partition.items():
-            mail.messages[output.at(self._number if rows else partition)] += messages
-        index = {id(ticket): n for n, ticket in enumerate(tickets)} if refused else {}
-        for ticket, written, reason, detail in refused:
-            n = index.get(id(ticket))  # None for a message that waited: its input is gone
-            message, offset = (
-                (written, None) if n is None else (self._entry.messages[n], self._offsets[n])
-            )
-            mail.set_aside(message, Origin(ticket[2], offset), reason, detail)
-
-    def _run(self, orders: MessageBatch) -> None:
-        self.positions[self._control] = orders.end
-        for identity, reply in self._inbox.run(orders.messages, self._pipeline).items():
-            self._mail.messages[self._control].append(reply.message(identity))
-            self._must_checkpoint = True
-            facts = {"action": reply.action, "streams": len(reply.streams), "error": reply.error}
-            log.info("took an order", extra={"partition": self._number, **facts})
+                by_partition.setdefault(self._number if rows else ticket[2], []).append(message)
+        index = {id(ticket): n for n, ticket in enumerate(tickets)} if dead else {}
+        for ticket, written, objection in dead:
+            at = index.get(id(ticket))  # None for a message that waited: its input is gone
+            message = written if at is None else self._input.messages[at]
+            offset = None if at is None else self._input.offsets[at]
+            self._output.dead.append(DeadMessage(message, ticket[2], offset, objection))
 
     def commit(self) -> None:
-        offset = self._entry.offset = self.positions[self._source]
-        input_bytes = stored_size(self._entry.messages)
-        tp = self._context.topics["state"].at(self._number)
-        state = ((tp, message) for message in self._state(offset, input_bytes))
-        singly = self._number in self._context.rejected
-        state_bytes = self._outbox.commit(
-            self._mail.messages, {self._source: offset}, state, singly
-        )
-        self._committed = offset
+        position, input_bytes = self._source.position, stored_size(self._input.messages)
+        self._sink.send(self._output)
+        state_bytes = self._store.write(self._state(position, input_bytes))
+        self._source.commit()
+        self._committed = position
         self._count(input_bytes, state_bytes)
         self._start_commit()
 
-    def _state(self, offset: int, input_bytes: int) -> Iterable[Message]:
+    def _state(self, position: Position, input_bytes: int) -> Iterable[Change]:
         if not (self._must_checkpoint or self._log.checkpoint_due):
+            self._entry.offsets = position.offsets
             return self._log.journal(self._entry, input_bytes)
-        kafka, whole = self._context.kafka, self._must_rewrite
-        checkpoint = Checkpoint(
-            group=kafka.group_id,
-            input=kafka.input,
-            source=self._source.topic,
-            offset=offset,
-            control_offset=self.positions[self._control],
-            settings=recovery.cleaning_settings(self._context.settings),
-            topic_ids=topic_ids(self._context),
-        )
-        changes = self._pipeline.snapshot(changed_only=not whole)
-        return self._log.checkpoint(checkpoint, changes, whole)
+        checkpoint = Checkpoint(position, recovery.cleaning_settings(self._settings))
+        changes = self._pipeline.snapshot(changed_only=not self._must_rewrite)
+        return self._log.checkpoint(checkpoint, changes, self._must_rewrite)
 
     def _count(self, input_bytes: int, state_bytes: int) -> None:
-        metrics, output = self._context.metrics, self._context.kafka.output
-        sent = sum(len(each) for tp, each in self._mail.messages.items() if tp.topic == output)
-        metrics.messages_in.inc(len(self._entry.messages) + self._mail.dead[letters.BAD_HEADER])
-        metrics.skipped.inc(self._skipped)
-        metrics.messages_out.inc(sent)
+        metrics, taken, dead = self._metrics, self._input, self._output.dead
+        metrics.messages_in.inc(len(taken.messages) + len(taken.unreadable))
+        metrics.messages_out.inc(sum(map(len, self._output.messages.values())))
         metrics.input_bytes.inc(input_bytes)
         metrics.state_bytes.inc(state_bytes)
         metrics.commits.inc()
         metrics.last_commit.set_to_current_time()
-        metrics.latency.observe([message[2] for message in self._entry.messages if message[2]])
-        metrics.count_dead(self._mail.dead)
-        if self._mail.dead and time.monotonic() >= self._warn_at:
+        metrics.latency.observe([message[2] for message in taken.messages if message[2]])
+        metrics.count_dead(dead)
+        if dead and time.monotonic() >= self._warn_at:
             self._warn_at = time.monotonic() + REPEAT
-            facts = {"topic": self._context.topics["dead_letter"].name, "reasons": self._mail.dead}
-            log.warning("set messages aside", extra={"partition": self._number, **facts})
+            reasons = Counter(each.objection[0] for each in dead)
+            log.warning("wrote dead letters", extra={"partition": self._number, "reasons": reasons})
 
     def close(self) -> None:
-        self._held.close()
+        self._resources.close()

@@ -1,8 +1,7 @@
-"""From the messages in the state topic back to a running pipeline."""
+"""From the stored state back to a running pipeline."""
 
 import time
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
 import msgspec
 
@@ -10,35 +9,11 @@ from streamfilter.base.errors import UserError
 from streamfilter.config.settings import Settings
 from streamfilter.config.settings.service import MetricsSettings
 from streamfilter.pipeline.messages import Cleaned, MessagePipeline
-from streamfilter.service.kafka.client import Consumer, Headers, TopicPartition, read_to_end
-from streamfilter.service.state_log import CHECKPOINT, Checkpoint, Entry, StateLog, is_whole
+from streamfilter.service.interfaces import Headers, Position
+from streamfilter.service.state_log import CHECKPOINT, Entry, StateLog
 
 Ticket = tuple[int | None, Headers | None, int]  # an output's stamp, headers and partition
-FIRST_READ = 128  # offsets of the state topic
 REPLAY = 20_000  # messages in one call of the pipeline
-
-
-class Recovered(NamedTuple):
-    pipeline: MessagePipeline
-    settings: Settings  # those that the pipeline has: the checkpoint's, where they differ
-    checkpoint: Checkpoint | None
-    offset: int
-
-
-def read_state(consumer: Consumer, tp: TopicPartition) -> dict[bytes, bytes]:
-    """The last value of each key that counts.
-
-    It reads back from the end, so that the time does not depend on when compaction last ran.
-    """
-    span, step = consumer.offset_range(tp), FIRST_READ
-    latest: dict[bytes, bytes | None] = {}
-    start, stop = span.stop - step, None
-    while True:
-        latest = {m[0] or b"": m[1] for m in read_to_end(consumer, tp, start, stop)} | latest
-        stored = {key: value for key, value in latest.items() if value is not None}
-        if start <= span.start or is_whole(stored):
-            return stored
-        start, stop, step = start - step, start, 2 * step
 
 
 def cleaning_settings(settings: Settings) -> bytes:
@@ -66,10 +41,10 @@ def recover(
     stored: Mapping[bytes, bytes],
     settings: Settings,
     model: Mapping[str, bytes] | None,
-) -> Recovered:
-    """Open the checkpoint, and replay the journal in silence, as it first ran."""
+) -> tuple[MessagePipeline, Position | None]:
+    """Open the checkpoint, and replay the journal in silence, under the settings that it had."""
     if CHECKPOINT not in stored:
-        return Recovered(new_pipeline(settings, model), settings, None, 0)
+        return new_pipeline(settings, model), None
     checkpoint, snapshots = log.open_checkpoint(stored)
     entries = list(log.open_journal(stored))
     try:
@@ -84,18 +59,29 @@ def recover(
     for entry in _joined(entries):
         process(pipeline, entry)
     log.work = time.monotonic() - started
-    offset = entries[-1].offset if entries else checkpoint.offset
-    return Recovered(pipeline, settings, checkpoint, offset)
+    offsets = checkpoint.position.offsets | (entries[-1].offsets if entries else {})
+    return pipeline, Position(checkpoint.position.names, offsets)
+
+
+def reconfigure(
+    old: MessagePipeline, settings: Settings, model: Mapping[str, bytes] | None
+) -> tuple[MessagePipeline, Cleaned]:
+    """The pipeline under new settings, and the half-built rows that those cannot finish."""
+    same_rows = (old.settings.input, old.settings.output) == (settings.input, settings.output)
+    released = Cleaned([], [], [], []) if same_rows else old.flush()
+    pipeline = new_pipeline(settings, model)
+    pipeline.restore({name: part for name, part in old.snapshot() if part is not None})
+    return pipeline, released
 
 
 def _joined(entries: list[Entry]) -> Iterator[Entry]:
     """Large batches are faster, and give the same result."""
-    joined = Entry(0, [], [])
+    joined = Entry([], [])
     for entry in entries:
         joined.messages += entry.messages
         joined.partitions += entry.partitions
         if entry.flushed or len(joined.messages) >= REPLAY or entry is entries[-1]:
             yield joined
-            joined = Entry(0, [], [])
+            joined = Entry([], [])
         if entry.flushed:
             yield entry

@@ -1,6 +1,4 @@
-"""A partition's state as it lies in the state topic: a checkpoint, and a journal of later input.
-
-The topic is compacted, so the last value of each key counts:
+"""A partition's state as keys and values: a checkpoint, and a journal of later input.
 
     checkpoint          where the input stood, the settings, and the part that lists the others
     part/DIGEST/N       piece N of a snapshot or of that list, named after its content
@@ -13,7 +11,7 @@ left over from an earlier journal ends this one, and a write that was cut short 
 import hashlib
 import struct
 import zlib
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from itertools import count
 from typing import Any, TypeVar
 
@@ -22,10 +20,12 @@ import zstandard
 
 from streamfilter.base import archive
 from streamfilter.base.errors import UserError
-from streamfilter.service.kafka.client import Message, split_bytes
+from streamfilter.service.interfaces import Message, Position
 
 T = TypeVar("T")
-KIND, VERSION = "state", 1
+Change = tuple[bytes, bytes | None]  # a key and its value; None deletes it
+KIND, VERSION = "state", 2
+LARGEST_PIECE = 480 << 10
 CHECKPOINT = b"checkpoint"
 LINK = struct.Struct("<I?")  # the checksum so far; whether this piece ends an entry
 SHORTEST_JOURNAL = 4 << 20  # bytes of input between checkpoints, at the least
@@ -33,7 +33,7 @@ REPLAY_SECONDS = 1.5  # the most work in a journal, for each 100 streams
 BUDGET = 1.7  # bytes of state written for each byte of input
 
 
-class Part(msgspec.Struct, frozen=True, array_like=True):
+class Part(msgspec.Struct, frozen=True):
     digest: bytes
     pieces: int
 
@@ -43,24 +43,52 @@ class Part(msgspec.Struct, frozen=True, array_like=True):
 
 
 class Checkpoint(msgspec.Struct):
-    group: str
-    input: str
-    source: str  # the topic that `offset` is in: the input, or the repartition topic
-    offset: int
-    control_offset: int
+    position: Position
     settings: bytes  # those under which the journal replays; never the connection's
     index: Part | None = None  # the list of the snapshots' parts, which may outgrow a message
     serial: int = 0  # tells a checkpoint from the last, where all else is the same
-    topic_ids: dict[str, str] = {}  # by name, of the topics that it has read
 
 
-class Entry(msgspec.Struct, array_like=True):
+class Entry(msgspec.Struct):
     """One step of the pipeline: some messages, or a flush."""
 
-    offset: int  # of the next input message
     messages: list[Message]
     partitions: list[int]  # of the input, from which each message first came
     flushed: bool = False
+    offsets: dict[str, int] = {}  # the source's, after it
+
+
+Index = dict[str, Part]
+
+
+def _part_2(old: list[Any]) -> dict[str, Any]:
+    return {"digest": old[0], "pieces": old[1]}
+
+
+def _checkpoint_2(old: dict[str, Any]) -> dict[str, Any]:
+    names = {name: old[name] for name in ("group", "input", "source")}
+    offsets = {"source": old["offset"], "control": old["control_offset"]}
+    return old | {"position": {"names": names, "offsets": offsets}, "index": _part_2(old["index"])}
+
+
+def _entry_2(old: list[Any]) -> dict[str, Any]:
+    offset, messages, partitions, flushed = old
+    offsets = {"source": offset}
+    return {"messages": messages, "partitions": partitions, "flushed": flushed, "offsets": offsets}
+
+
+MIGRATIONS: dict[Any, list[Callable[[Any], Any]]] = {  # for each kind of content, from format 1 on
+    Checkpoint: [_checkpoint_2],
+    Entry: [_entry_2],
+    Index: [lambda old: {name: _part_2(part) for name, part in old.items()}],
+    bytes: [bytes],
+}
+
+
+def split_bytes(data: bytes, limit: int) -> list[bytes]:
+    """Pieces that fit in messages of `limit` bytes, with a key and headers."""
+    size = min(limit // 2, LARGEST_PIECE)
+    return [data[at : at + size] for at in range(0, len(data), size)]
 
 
 def _pack(content: Any) -> bytes:
@@ -69,7 +97,8 @@ def _pack(content: Any) -> bytes:
 
 def _unpack(data: bytes, kind: type[T]) -> T:
     try:
-        return msgspec.convert(archive.unpack(KIND, VERSION, zstandard.decompress(data)), kind)
+        content = archive.unpack(KIND, VERSION, zstandard.decompress(data), MIGRATIONS[kind])
+        return msgspec.convert(content, kind)
     except (zstandard.ZstdError, msgspec.MsgspecError) as error:
         raise UserError(f"this state is damaged or cut short ({error})") from None
 
@@ -83,7 +112,7 @@ def _open(stored: Mapping[bytes, bytes], part: Part | None, kind: type[T]) -> T:
 class Snapshots(Mapping[str, bytes]):
     """A checkpoint's snapshots by name, unpacked one at a time to spare memory."""
 
-    def __init__(self, stored: Mapping[bytes, bytes], parts: dict[str, Part]) -> None:
+    def __init__(self, stored: Mapping[bytes, bytes], parts: Index) -> None:
         self._stored, self._parts = stored, parts
 
     def __getitem__(self, name: str) -> bytes:
@@ -100,10 +129,10 @@ class Snapshots(Mapping[str, bytes]):
 
 
 def is_whole(stored: Mapping[bytes, bytes]) -> bool:
-    """Whether these keys, from the end of the topic, have a checkpoint and all its parts."""
+    """Whether these keys have a checkpoint and all its parts."""
     try:
         index = _unpack(stored.get(CHECKPOINT, b""), Checkpoint).index
-        parts = _open(stored, index, dict[str, Part]).values()
+        parts = _open(stored, index, Index).values()
     except UserError:
         return False
     return all(key in stored for part in parts for key in part.keys)
@@ -114,12 +143,12 @@ def _journal_key(n: int) -> bytes:
 
 
 class StateLog:
-    """Turns state into messages, and back. It knows what the topic holds, and does no I/O."""
+    """Turns state into changes to a store, and back. It knows what that holds, and does no I/O."""
 
     def __init__(self, stored: Mapping[bytes, bytes], limit: int) -> None:
-        """`stored` is the topic's content by key; `limit` its largest message."""
+        """`stored` is the store's content; `limit` its largest value."""
         self._limit = limit
-        self._parts: dict[str, Part] = {}
+        self._parts: Index = {}
         self._keys = set(stored)  # all that a later checkpoint may have to delete
         self._serial = 0
         self._cost = 0  # of the last checkpoint
@@ -132,7 +161,7 @@ class StateLog:
 
     def open_checkpoint(self, stored: Mapping[bytes, bytes]) -> tuple[Checkpoint, Snapshots]:
         checkpoint = _unpack(stored[CHECKPOINT], Checkpoint)
-        self._parts = _open(stored, checkpoint.index, dict[str, Part])
+        self._parts = _open(stored, checkpoint.index, Index)
         self._cost = sum(len(value) for key, value in stored.items() if key.startswith(b"part/"))
         self._serial = checkpoint.serial
         self._start_journal(stored[CHECKPOINT])
@@ -163,7 +192,7 @@ class StateLog:
         saved = BUDGET * self._input_bytes - self._journal_bytes
         return self._input_bytes >= SHORTEST_JOURNAL and saved >= self._cost
 
-    def journal(self, entry: Entry, input_bytes: int) -> Iterator[Message]:
+    def journal(self, entry: Entry, input_bytes: int) -> Iterator[Change]:
         pieces = split_bytes(_pack(entry), self._limit)
         self._input_bytes += input_bytes
         for n, content in enumerate(pieces, 1):
@@ -171,11 +200,11 @@ class StateLog:
             self._link = zlib.crc32(piece, self._link)
             self._journal_bytes += len(piece)
             self.journalled += 1
-            yield self._message(_journal_key(self.journalled - 1), piece)
+            yield self._change(_journal_key(self.journalled - 1), piece)
 
     def checkpoint(
         self, checkpoint: Checkpoint, changes: Iterable[tuple[str, bytes | None]], whole: bool
-    ) -> Iterator[Message]:
+    ) -> Iterator[Change]:
         """New parts, then the checkpoint, then deletions: sound at every point on the way.
 
         With `whole`, the changes are all that there is.
@@ -191,22 +220,22 @@ class StateLog:
         index = yield from self._store(self._parts)
         self._serial += 1
         packed = _pack(msgspec.structs.replace(checkpoint, index=index, serial=self._serial))
-        yield self._message(CHECKPOINT, packed)
+        yield self._change(CHECKPOINT, packed)
         self._start_journal(packed)
         needed = {CHECKPOINT}.union(index.keys, *(part.keys for part in self._parts.values()))
         stale, self._keys = self._keys - needed, needed
-        yield from ((key, None, None, None) for key in sorted(stale))
+        yield from ((key, None) for key in sorted(stale))
 
-    def _store(self, content: Any) -> Generator[Message, None, Part]:
+    def _store(self, content: Any) -> Generator[Change, None, Part]:
         pieces = split_bytes(packed := _pack(content), self._limit)
         part = Part(hashlib.sha256(packed).digest()[:12], len(pieces))
         self._cost += len(packed)
-        yield from map(self._message, part.keys, pieces)
+        yield from map(self._change, part.keys, pieces)
         return part
 
-    def _message(self, key: bytes, value: bytes) -> Message:
+    def _change(self, key: bytes, value: bytes) -> Change:
         self._keys.add(key)
-        return key, value, None, None
+        return key, value
 
 
 def stored_size(messages: list[Message]) -> int:

@@ -31,6 +31,18 @@ SETTINGS = {
 }
 
 
+def _ports():
+    """A port stays free until its broker starts, so the system may offer it twice."""
+    given = set()
+    while True:
+        if (port := free_port()) not in given:
+            given.add(port)
+            yield port
+
+
+PORTS = _ports()
+
+
 def classpath():
     """Fetch the jars, once for each version of pom.xml."""
     folder = CACHE / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
@@ -54,7 +66,7 @@ class Broker:
 
     def __init__(self, folder, port=None, protocols=None, settings=None, controller=None):
         protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(protocols or {})}
-        ports = {name: free_port() for name in protocols} | ({"PLAINTEXT": port} if port else {})
+        ports = {name: next(PORTS) for name in protocols} | ({"PLAINTEXT": port} if port else {})
         ports |= {"CONTROLLER": controller} if controller else {}
         self.addresses = {name: f"127.0.0.1:{ports[name]}" for name in protocols}
         self.address = self.addresses["PLAINTEXT"]
@@ -115,7 +127,7 @@ class Broker:
 @contextmanager
 def three_brokers(folder):
     """The nodes by id. Kafka's own topics have three replicas, and others one unless asked."""
-    ports, nodes = {n: free_port() for n in (1, 2, 3)}, {}
+    ports, nodes = {n: next(PORTS) for n in (1, 2, 3)}, {}
     shared = {
         "controller.quorum.voters": ",".join(f"{n}@127.0.0.1:{port}" for n, port in ports.items()),
         "offsets.topic.replication.factor": 3,

@@ -4,7 +4,7 @@ import subprocess
 
 PROTOCOLS = {"TLS": "SSL", "MTLS": "SSL", "SASL": "SASL_SSL"}
 PASSWORD = "pass-4-tests"
-MODULES = "org.apache.kafka.client_support.security"
+MODULES = "org.apache.kafka.common.security"
 
 
 def _certify(folder, name, *options):

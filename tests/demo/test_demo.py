@@ -8,7 +8,6 @@ from click.testing import CliRunner
 from streamfilter import Cleaner
 from streamfilter.cli import main
 from streamfilter.service import demo
-from streamfilter.service.kafka.in_memory import MemoryCluster
 from streamfilter.simulation.reactor import EVENT, SENSORS, STORY, run_reactor
 
 
@@ -37,8 +36,7 @@ def test_a_real_broker_gives_the_same(broker):
 def test_the_saved_file_cleans_to_what_the_service_wrote():
     run("--save", "plant.csv")
     cleaned = Cleaner().clean(pd.read_csv("plant.csv"))
-    settings = demo.settings_for(None)
-    verdicts = demo.clean(run_reactor(), settings, MemoryCluster(settings.kafka.input))
+    verdicts = demo.clean(run_reactor(), demo.settings_for(None), None)
     np.testing.assert_array_equal(cleaned[list(SENSORS)], verdicts.value)
     np.testing.assert_array_equal(cleaned["feed_flow.low"].astype(float), verdicts.low[:, 0])
 

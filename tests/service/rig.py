@@ -31,6 +31,7 @@ from tests.support import wait_for
 CLIENTS = ["confluent-kafka", "kafka-python"]
 COMMAND = [sys.executable, "-m", "streamfilter"]
 START = 1_800_000_000
+ROLES = {"input", "output"}
 QUICK = {"session.timeout.ms": 3000, "heartbeat.interval.ms": 300}
 
 
@@ -151,6 +152,9 @@ class Rig:
             "bootstrap_servers": address,
             "input": f"{self.name}.raw",
             "output": f"{self.name}.clean",
+        }
+        names |= {
+            role: settings["kafka"][role] for role in ROLES & settings.get("kafka", {}).keys()
         }
         self.cluster = connect(load_settings(kafka=names).kafka)
         self.admin = AdminClient({"bootstrap.servers": address, "log_level": 0})

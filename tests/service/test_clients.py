@@ -5,8 +5,9 @@ from contextlib import closing
 
 import pytest
 
+from streamfilter.service.interfaces import Unavailable
 from streamfilter.service.kafka import connect
-from streamfilter.service.kafka.client import CommittedOffset, Rejected, Unavailable, read_to_end
+from streamfilter.service.kafka.client import CommittedOffset, Rejected, read_to_end
 
 
 @pytest.fixture

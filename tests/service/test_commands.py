@@ -52,7 +52,7 @@ def test_check_says_when_no_broker_answers(make_rig):
     assert "valid" in invoke(rig, "check", "--offline")
 
 
-def test_orders_take_effect_and_outlive_a_crash(make_rig, client, tmp_path):
+def test_commands_take_effect_and_outlive_a_crash(make_rig, client, tmp_path):
     rig = make_rig(partitions=2, refit={"window": 300, "every": 100}, kafka={"client": client})
     sent, model = messages(1200, keys=2), tmp_path / "good.model"
     assert "Start the service" in invoke(rig, "control", "freeze", status=2)
@@ -79,12 +79,12 @@ def test_orders_take_effect_and_outlive_a_crash(make_rig, client, tmp_path):
     assert len(set(models[b"unit-1"][500:])) > 1
     assert invoke(rig, "control", "streams").count("frozen") == 1
 
-    for order, frozen in [
+    for command, frozen in [
         (["freeze"], 2),
         (["rollback", model, "--stream", "unit-0"], 1),
         (["unfreeze"], 0),
     ]:
-        invoke(rig, "control", *order)
+        invoke(rig, "control", *command)
         assert replica.metric("model_frozen") == frozen
     replica.stop()
     assert "no replica answered" in invoke(rig, "control", "freeze", "--wait", "0.1", status=1)

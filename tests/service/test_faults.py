@@ -82,6 +82,44 @@ def assert_undisturbed(rig, sent):
     assert got == expected
 
 
+@full_only
+def test_leaders_and_coordinators_are_killed_among_three_brokers(tmp_path, sent):
+    with three_brokers(tmp_path) as nodes, ExitStack() as stack:
+        address, durable = ",".join(n.address for n in nodes.values()), {"min.insync.replicas": "2"}
+        rigs = [
+            stack.enter_context(closing(Rig(address, tmp_path, 3, durable, 3, kafka={"client": c})))
+            for c in CLIENTS
+        ]
+        for replica in [rig.start() for rig in rigs]:
+            replica.await_ready()
+
+        def partitions(topic):
+            with suppress(KafkaException):
+                return rigs[0].admin.list_topics(topic, 5).topics[topic].partitions
+
+        for rig, role in product(rigs, ("output", "dead_letter", "state", "control")):
+            topic = rig.tp(role).topic
+            assert {len(each.replicas) for each in partitions(topic).values()} == {3}
+            assert rig.cluster.configuration(topic).items() >= durable.items()
+        led = ["__consumer_offsets", "__transaction_state"]  # their leaders are the coordinators
+        led += [rigs[0].tp("state").topic, rigs[1].tp("state").topic]
+        led += [rigs[0].tp("input").topic, rigs[1].tp("output").topic]
+        for topic, share in zip(led, shares(sent, len(led)), strict=True):
+            victim = nodes[wait_for(lambda t=topic: partitions(t))[0].leader]
+            with load(rigs[0], share, 4), load(rigs[1], share, 4):
+                time.sleep(2)
+                victim.kill()
+            for rig in rigs:  # on the two that are left
+                rig.drain()
+            victim.start()
+            for each in led:
+                wait_for(
+                    lambda t=each: {len(p.isrs) for p in (partitions(t) or {}).values()} == {3}
+                )
+        for rig in rigs:
+            assert_undisturbed(rig, sent)
+
+
 def test_kill_9_at_random_moments(rig, sent):
     kill_repeatedly(rig, sent, KILLS)
     assert_undisturbed(rig, sent)
@@ -134,44 +172,6 @@ def test_the_broker_restarts(make_rig, broker, sent):
         replica.await_ready()
         rig.send(sent[len(sent) // 2 :])
         assert_undisturbed(rig, sent)
-
-
-@full_only
-def test_leaders_and_coordinators_are_killed_among_three_brokers(tmp_path, sent):
-    with three_brokers(tmp_path) as nodes, ExitStack() as stack:
-        address, durable = ",".join(n.address for n in nodes.values()), {"min.insync.replicas": "2"}
-        rigs = [
-            stack.enter_context(closing(Rig(address, tmp_path, 3, durable, 3, kafka={"client": c})))
-            for c in CLIENTS
-        ]
-        for replica in [rig.start() for rig in rigs]:
-            replica.await_ready()
-
-        def partitions(topic):
-            with suppress(KafkaException):
-                return rigs[0].admin.list_topics(topic, 5).topics[topic].partitions
-
-        for rig, role in product(rigs, ("output", "dead_letter", "state", "control")):
-            topic = rig.tp(role).topic
-            assert {len(each.replicas) for each in partitions(topic).values()} == {3}
-            assert rig.cluster.configuration(topic).items() >= durable.items()
-        led = ["__consumer_offsets", "__transaction_state"]  # their leaders are the coordinators
-        led += [rigs[0].tp("state").topic, rigs[1].tp("state").topic]
-        led += [rigs[0].tp("input").topic, rigs[1].tp("output").topic]
-        for topic, share in zip(led, shares(sent, len(led)), strict=True):
-            victim = nodes[wait_for(lambda t=topic: partitions(t))[0].leader]
-            with load(rigs[0], share, 4), load(rigs[1], share, 4):
-                time.sleep(2)
-                victim.kill()
-            for rig in rigs:  # on the two that are left
-                rig.drain()
-            victim.start()
-            for each in led:
-                wait_for(
-                    lambda t=each: {len(p.isrs) for p in (partitions(t) or {}).values()} == {3}
-                )
-        for rig in rigs:
-            assert_undisturbed(rig, sent)
 
 
 @full_only

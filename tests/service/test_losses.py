@@ -1,6 +1,7 @@
 """Topics that lose messages, or are deleted: the service says so, and loses nothing more."""
 
 import signal
+import time
 
 import pytest
 from confluent_kafka import TopicPartition
@@ -56,15 +57,16 @@ def test_input_that_retention_deletes_is_counted(make_rig, client, partitions):
     rig.send_to({0: sent[:40]})
     rig.drain()
     replica.process.send_signal(signal.SIGSTOP)
-    rig.send_to({0: sent[40:60]})  # these may answer a fetch that was already under way
-    rig.send_to({0: sent[60:100]})
+    time.sleep(1)  # until the broker has answered the fetch that was under way
+    rig.send_to({0: sent[40:100]})
     delete_before(rig, 100)
     replica.process.send_signal(signal.SIGCONT)
     rig.send_to({0: sent[100:]})
     wait_for(lambda: 119 in numbers(rig.read()))
     (line,) = replica.said("retention deleted")
+    assert line["first_offset"] == 40
     missing = sorted(set(range(120)) - set(numbers(rig.read())))
-    assert missing == list(range(line["first_offset"], 100))
+    assert missing == list(range(40, 100))
     assert replica.metric("skipped_offsets_total") == len(missing)
 
 

@@ -126,7 +126,8 @@ def test_doubling_the_largest_message_size_does_not_overflow(make_rig, client):
     largest = {"max.message.bytes": str(2**31 - 1)}
     rig = make_rig(topic_settings=largest, kafka={"client": client})
     with closing(connect(rig.settings.kafka)) as cluster:
-        found = topics.prepare(cluster, rig.settings.kafka, False)
+        source = topics.describe_input(cluster, rig.settings.kafka)
+        found = topics.prepare(cluster, rig.settings.kafka, source, False)
     assert rig.cluster.configuration(found["output"].name).items() >= largest.items()
     assert found["input"].id == rig.cluster.describe([found["input"].name]).popitem()[1].id
 

@@ -10,9 +10,8 @@ from click.testing import CliRunner
 from streamfilter import Cleaner
 from streamfilter.cli import main
 from streamfilter.config.loading import load_settings
+from streamfilter.service.demo import round_trip
 from streamfilter.service.kafka import connect
-from streamfilter.service.kafka.in_memory import MemoryCluster
-from streamfilter.service.kafka.round_trip import round_trip
 from tests.pipeline.formats import FORMATS, plant, read_back, rewrite
 from tests.service.rig import undisturbed
 from tests.support import wait_for
@@ -41,13 +40,11 @@ def assert_same_values(format, output, table):
 
 @pytest.mark.parametrize(
     ("client", "batch"),
-    [("confluent-kafka", 7), ("confluent-kafka", 10_000), ("kafka-python", 64), ("memory", 1)],
+    [("confluent-kafka", 7), ("confluent-kafka", 10_000), ("kafka-python", 64)],
 )
 def test_broker_file_and_python_agree(make_rig, from_file, client, batch):
-    kafka = make_rig(
-        kafka={"batch": batch} | ({} if client == "memory" else {"client": client})
-    ).settings.kafka
-    cluster = MemoryCluster(kafka.input) if client == "memory" else connect(kafka)
+    kafka = make_rig(kafka={"batch": batch, "client": client}).settings.kafka
+    cluster = connect(kafka)
     sent = rewrite(FRAME, "json")
     output = [m[:2] for m in round_trip(load_settings(kafka=kafka), cluster, as_messages(sent))]
     cluster.close()

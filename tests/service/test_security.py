@@ -13,9 +13,9 @@ from urllib.parse import parse_qs, urlparse
 import pytest
 from confluent_kafka import admin
 
+from streamfilter.service.demo import round_trip
 from streamfilter.service.kafka import connect
 from streamfilter.service.kafka.oauth import Tokens
-from streamfilter.service.kafka.round_trip import round_trip
 from tests.broker.secured import PASSWORD
 from tests.service.rig import messages, undisturbed
 from tests.support import wait_for

@@ -4,8 +4,8 @@ import json
 from contextlib import closing
 
 from streamfilter.config.loading import load_settings
+from streamfilter.service.demo import round_trip
 from streamfilter.service.kafka import connect
-from streamfilter.service.trial import round_trip
 from tests.pipeline.formats import plant
 from tests.pipeline.running import clean, records
 

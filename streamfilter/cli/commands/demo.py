@@ -1,6 +1,6 @@
 """`streamfilter demo`."""
 
-from contextlib import closing, suppress
+from contextlib import nullcontext, suppress
 
 import click
 
@@ -66,7 +66,6 @@ def _show(servers: str | None, path: str) -> None:
     from streamfilter.report import open_report
     from streamfilter.service import demo
     from streamfilter.service.kafka import kafka_settings
-    from streamfilter.service.kafka.in_memory import MemoryCluster
     from streamfilter.simulation.reactor import SENSORS, run_reactor
 
     plant, settings = run_reactor(), demo.settings_for(servers)
@@ -75,7 +74,7 @@ def _show(servers: str | None, path: str) -> None:
     click.echo(
         f"Cleaning {rows:,} records from a reactor's {len(SENSORS)} sensors, {way}.", err=True
     )
-    connection = connected(settings) if servers else closing(MemoryCluster(kafka.input))
+    connection = connected(settings) if servers else nullcontext()
     with open_report(path, "a simulated reactor") as report, connection as cluster:
         verdicts = demo.clean(plant, settings, cluster)
         report.add("", SENSORS, demo.times(rows), plant.readings, verdicts)

@@ -39,15 +39,18 @@ def command(config: str, metrics_port: int | None, log_level: str) -> None:
 
     from streamfilter.config.loading import load_settings
     from streamfilter.service.kafka import client_name, kafka_settings
+    from streamfilter.service.kafka.transport import KafkaTransport
     from streamfilter.service.loop import Service, warm_up
+    from streamfilter.service.metrics import Metrics
     from streamfilter.service.metrics.server import serving
 
     settings = load_settings(config, metrics={"port": metrics_port})
     kafka, log = kafka_settings(settings), logging.getLogger(__name__)
     with connected(settings, log_level) as cluster:
-        service = Service(settings, cluster)
+        metrics = Metrics(settings.metrics, client_name(kafka))
+        service = Service(settings, KafkaTransport(settings, cluster, metrics), metrics)
         probes = {"/healthz": service.why_not_alive, "/readyz": service.why_not_ready}
-        with serving(settings.metrics, service.metrics.registry, probes) as port:
+        with serving(settings.metrics, metrics.registry, probes) as port:
             facts = {
                 "input": kafka.input,
                 "output": kafka.output,

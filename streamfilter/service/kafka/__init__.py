@@ -1,4 +1,4 @@
-"""Kafka behind one thin interface, with two clients and a stand-in in memory."""
+"""The Kafka transport, on either of two clients."""
 
 from importlib.util import find_spec
 

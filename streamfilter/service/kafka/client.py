@@ -1,35 +1,24 @@
-"""What the service asks of Kafka. Any call may raise `Unavailable` or `Refused`."""
+"""What the transport asks of a Kafka client. Any call may raise `Unavailable` or `Refused`."""
 
 import time
 from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-from streamfilter.base.errors import StreamfilterError, UserError
+from streamfilter.base.errors import UserError
+from streamfilter.service.interfaces import Message, Restart, Unavailable
 
-Headers = list[tuple[str, bytes | None]]
-Message = tuple[bytes | None, bytes | None, int | None, Headers | None]  # key, value, ms, headers
-Causes = dict[tuple[str, bytes | None, bytes | None, int | None], str]  # by topic, key, value, ms
 QUERY_TIMEOUT = 5.0  # seconds for a question to the cluster
 TIMEOUT = 15.0  # seconds for a write or a commit
 DEFAULT_LIMIT = 1_048_588  # Kafka's default for max.message.bytes
-LARGEST_PIECE = 480 << 10
 
 
-class Unavailable(StreamfilterError):
-    """A failure that may pass. The client that raised it is not used again."""
-
-
-class OutOfRange(Unavailable):
+class OutOfRange(Restart):
     """A partition no longer has the offset that was to be read next."""
 
 
-class Rejected(Unavailable):
-    """A topic does not take what was sent. `causes` has the message, where that is known."""
-
-    def __init__(self, detail: str, causes: "Causes | None" = None) -> None:
-        super().__init__(detail)
-        self.causes = causes or {}
+class Rejected(Restart):
+    """A topic does not take something that was sent."""
 
 
 class Refused(UserError):
@@ -42,10 +31,13 @@ class TopicPartition(NamedTuple):
 
 
 class CommittedOffset(NamedTuple):
-    """A group's committed offset, with the note that Kafka keeps beside it."""
+    """A group's committed offset, with the text that Kafka keeps beside it."""
 
     offset: int
     metadata: str = ""
+
+
+Offsets = Mapping[TopicPartition, CommittedOffset]
 
 
 class MessageBatch(NamedTuple):
@@ -104,7 +96,7 @@ class Producer(Protocol):
     def flush(self) -> None:
         """Return once the brokers have acknowledged all that was sent."""
 
-    def commit(self, offsets: Mapping[TopicPartition, CommittedOffset]) -> None: ...
+    def commit(self, offsets: Offsets) -> None: ...
 
     def close(self) -> None: ...
 
@@ -115,7 +107,7 @@ class GroupMember(Protocol):
     def poll(self, wait: float) -> set[int] | None:
         """This replica's partitions, or None during a rebalance."""
 
-    def commit(self, offsets: Mapping[TopicPartition, CommittedOffset]) -> None:
+    def commit(self, offsets: Offsets) -> None:
         """Commit outside any transaction."""
 
     def close(self) -> None: ...
@@ -133,7 +125,7 @@ class Cluster(Protocol):
         """The topic's settings, or none without the right to see them."""
 
     def create(
-        self, topic: str, partitions: int, configuration: Mapping[str, str], replicas: int = -1
+        self, topic: str, partitions: int, config: dict[str, str], replicas: int = -1
     ) -> None:
         """Create the topic, unless another replica just has."""
 
@@ -147,12 +139,6 @@ class Cluster(Protocol):
     def member(self) -> GroupMember: ...
 
     def close(self) -> None: ...
-
-
-def split_bytes(data: bytes, limit: int) -> list[bytes]:
-    """Pieces that fit a topic whose messages may have `limit` bytes, with a key and headers."""
-    size = min(limit // 2, LARGEST_PIECE)
-    return [data[at : at + size] for at in range(0, len(data), size)]
 
 
 def read_to_end(

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import Future
 
 from streamfilter.config.settings.service import KafkaSettings
-from streamfilter.service.kafka.client import Refused, Unavailable
+from streamfilter.service.interfaces import Unavailable
+from streamfilter.service.kafka.client import Refused
 
 FETCH_WAIT_MS = 100  # a request queues behind an idle fetch for this long
 FETCH_BYTES = 2 << 20

@@ -1,4 +1,4 @@
-"""The transport on confluent-kafka."""
+"""The client interface on confluent-kafka."""
 
 import logging
 import re
@@ -9,33 +9,15 @@ from functools import cached_property
 from operator import methodcaller
 from typing import Any
 
-from confluent_kafka import (
-    Consumer,
-    KafkaError,
-    KafkaException,
-    Producer,
-    TopicCollection,
-)
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicCollection
 from confluent_kafka import TopicPartition as ClientPartition
 from confluent_kafka.admin import AdminClient, ConfigResource, NewPartitions, NewTopic
 
 from streamfilter.config.settings.service import KafkaSettings
+from streamfilter.service.interfaces import Message, Unavailable
+from streamfilter.service.kafka import client
 from streamfilter.service.kafka import client_support as support
-from streamfilter.service.kafka.client import (
-    DEFAULT_LIMIT,
-    QUERY_TIMEOUT,
-    TIMEOUT,
-    Cluster,
-    CommittedOffset,
-    Message,
-    MessageBatch,
-    OutOfRange,
-    Refused,
-    Rejected,
-    TopicDescription,
-    TopicPartition,
-    Unavailable,
-)
+from streamfilter.service.kafka.client import CommittedOffset, MessageBatch, Refused, TopicPartition
 from streamfilter.service.kafka.oauth import Tokens
 
 LOG = logging.getLogger("kafka")  # as kafka-python's, silent unless asked for
@@ -63,24 +45,26 @@ def _translated() -> Iterator[None]:
             names = re.findall(r'property:? "([\w.]+)"', error.str()) or ["one of them"]
             raise Refused(f"kafka.options: confluent-kafka does not accept {names[0]}") from None
         if error.code() == KafkaError._AUTO_OFFSET_RESET:
-            raise OutOfRange(error.str()) from None
+            raise client.OutOfRange(error.str()) from None
         name = error.name().replace("TOPIC_EXCEPTION", "INVALID_TOPIC")
         raise support.failure(f"{name}: {error.str()}") from None
 
 
-def _offsets(offsets: Mapping[TopicPartition, CommittedOffset]) -> list[ClientPartition]:
+def _offsets(offsets: client.Offsets) -> list[ClientPartition]:
     return [ClientPartition(*tp, *committed) for tp, committed in offsets.items()]
 
 
-def _description(topic: Any) -> TopicDescription:
+def _description(topic: Any) -> client.TopicDescription:
     halves = topic.topic_id.get_most_significant_bits(), topic.topic_id.get_least_significant_bits()
     replicas = min((len(partition.replicas) for partition in topic.partitions), default=0)
-    return TopicDescription(struct.pack(">qq", *halves).hex(), len(topic.partitions), replicas)
+    return client.TopicDescription(
+        struct.pack(">qq", *halves).hex(), len(topic.partitions), replicas
+    )
 
 
 def _close(consumer: Consumer) -> None:
     with suppress(KafkaException, Unavailable):
-        support.within(QUERY_TIMEOUT, consumer.close)
+        support.within(client.QUERY_TIMEOUT, consumer.close)
 
 
 class ConfluentConsumer:
@@ -91,19 +75,19 @@ class ConfluentConsumer:
 
     @_translated()
     def offset_range(self, tp: TopicPartition) -> range:
-        marks = self._consumer.get_watermark_offsets(ClientPartition(*tp), QUERY_TIMEOUT)
+        marks = self._consumer.get_watermark_offsets(ClientPartition(*tp), client.QUERY_TIMEOUT)
         return range(*marks)
 
     @_translated()
     def committed(self, tp: TopicPartition) -> CommittedOffset | None:
-        (found,) = self._consumer.committed([ClientPartition(*tp)], TIMEOUT)
+        (found,) = self._consumer.committed([ClientPartition(*tp)], client.TIMEOUT)
         if found.error:
             raise KafkaException(found.error)
         try:
-            note = found.metadata or ""
-        except UnicodeDecodeError as error:  # it reads on past a note that does not end in NUL
-            note = error.object[: error.start].decode()
-        return CommittedOffset(found.offset, note) if found.offset >= 0 else None
+            metadata = found.metadata or ""
+        except UnicodeDecodeError as error:  # it reads on past metadata that does not end in NUL
+            metadata = error.object[: error.start].decode()
+        return CommittedOffset(found.offset, metadata) if found.offset >= 0 else None
 
     @_translated()
     def assign(self, offsets: Mapping[TopicPartition, int]) -> None:
@@ -162,7 +146,7 @@ class ConfluentProducer:
             config.setdefault("transaction.timeout.ms", support.TRANSACTION_MS)
         self._producer = Producer(config)
         if transactional_id:
-            self._producer.init_transactions(TIMEOUT)
+            self._producer.init_transactions(client.TIMEOUT)
 
     @_translated()
     def begin(self) -> None:
@@ -181,7 +165,7 @@ class ConfluentProducer:
                     self._producer.flush(1)
                 for error in [*self._failures, exception.args[0]]:
                     if error.code() in REJECTED:
-                        raise Rejected(error.str()) from None
+                        raise client.Rejected(error.str()) from None
                 raise
 
     def send(self, tp: TopicPartition, messages: Sequence[Message]) -> None:
@@ -193,21 +177,21 @@ class ConfluentProducer:
 
     def flush(self) -> None:
         with self._sending():
-            if self._producer.flush(TIMEOUT):
+            if self._producer.flush(client.TIMEOUT):
                 raise Unavailable("the brokers did not acknowledge a write in time")
             if self._failures:
                 raise KafkaException(self._failures[0])
 
-    def commit(self, offsets: Mapping[TopicPartition, CommittedOffset]) -> None:
+    def commit(self, offsets: client.Offsets) -> None:
         producer, reached = self._producer, _offsets(offsets)
 
         def finish() -> None:
             if reached:
-                producer.send_offsets_to_transaction(reached, self._group, TIMEOUT)
-            producer.commit_transaction(TIMEOUT)
+                producer.send_offsets_to_transaction(reached, self._group, client.TIMEOUT)
+            producer.commit_transaction(client.TIMEOUT)
 
         with self._sending():
-            support.within(TIMEOUT, finish)
+            support.within(client.TIMEOUT, finish)
 
     def close(self) -> None:
         with suppress(KafkaException, SystemError):
@@ -239,15 +223,17 @@ class ConfluentGroupMember:
         return self._owned
 
     @_translated()
-    def commit(self, offsets: Mapping[TopicPartition, CommittedOffset]) -> None:
+    def commit(self, offsets: client.Offsets) -> None:
         reached = _offsets(offsets)
-        support.within(TIMEOUT, lambda: self._consumer.commit(offsets=reached, asynchronous=False))
+        support.within(
+            client.TIMEOUT, lambda: self._consumer.commit(offsets=reached, asynchronous=False)
+        )
 
     def close(self) -> None:
         _close(self._consumer)
 
 
-class ConfluentCluster(Cluster):
+class ConfluentCluster(client.Cluster):
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings = settings
         self._errors: list[KafkaError] = []
@@ -304,10 +290,9 @@ class ConfluentCluster(Cluster):
         )
 
     @_translated()
-    def describe(self, topics: Collection[str]) -> dict[str, TopicDescription]:
-        asked = self._admin.describe_topics(
-            TopicCollection([*topics]), request_timeout=QUERY_TIMEOUT
-        )
+    def describe(self, topics: Collection[str]) -> dict[str, client.TopicDescription]:
+        names = TopicCollection([*topics])
+        asked = self._admin.describe_topics(names, request_timeout=client.QUERY_TIMEOUT)
         found = {}
         try:
             for topic, answer in asked.items():
@@ -332,21 +317,21 @@ class ConfluentCluster(Cluster):
     def configuration(self, topic: str) -> dict[str, str]:
         asked = ConfigResource(ConfigResource.Type.TOPIC, topic)
         with suppress(Refused), _translated():
-            entries = self._admin.describe_configs([asked], request_timeout=QUERY_TIMEOUT)[
+            answer = self._admin.describe_configs([asked], request_timeout=client.QUERY_TIMEOUT)[
                 asked
-            ].result()
-            return {name: entry.value for name, entry in entries.items()}
+            ]
+            return {name: entry.value for name, entry in answer.result().items()}
         return {}
 
     def create(
-        self, topic: str, partitions: int, configuration: Mapping[str, str], replicas: int = -1
+        self, topic: str, partitions: int, config: dict[str, str], replicas: int = -1
     ) -> None:
-        new = NewTopic(topic, partitions, replicas, config=dict(configuration))
-        self._settle(self._admin.create_topics([new], request_timeout=TIMEOUT)[topic])
+        new = NewTopic(topic, partitions, replicas, config=config)
+        self._settle(self._admin.create_topics([new], request_timeout=client.TIMEOUT)[topic])
 
     def grow(self, topic: str, partitions: int) -> None:
         more = NewPartitions(topic, partitions)
-        self._settle(self._admin.create_partitions([more], request_timeout=TIMEOUT)[topic])
+        self._settle(self._admin.create_partitions([more], request_timeout=client.TIMEOUT)[topic])
 
     @_translated()
     def _settle(self, request: Any) -> None:
@@ -358,7 +343,7 @@ class ConfluentCluster(Cluster):
         return ConfluentConsumer(self._consumer_config({"auto.offset.reset": "error"}))
 
     def producer(
-        self, transactional_id: str | None = None, limit: int = DEFAULT_LIMIT
+        self, transactional_id: str | None = None, limit: int = client.DEFAULT_LIMIT
     ) -> ConfluentProducer:
         config = {
             "enable.idempotence": True,

@@ -6,8 +6,9 @@ from itertools import islice
 from streamfilter.config.settings import Settings
 from streamfilter.pipeline.explain import Explanation, explain
 from streamfilter.pipeline.messages import MessagePipeline
+from streamfilter.service.interfaces import Message
 from streamfilter.service.kafka import client_name, kafka_settings, topics
-from streamfilter.service.kafka.client import Cluster, Message, Refused, TopicPartition, read_to_end
+from streamfilter.service.kafka.client import Cluster, Refused, TopicPartition, read_to_end
 
 
 def check(settings: Settings, cluster: Cluster, count: int) -> Explanation:
@@ -37,11 +38,8 @@ def check(settings: Settings, cluster: Cluster, count: int) -> Explanation:
 def _latest(cluster: Cluster, topic: str, partitions: int, count: int) -> list[Message]:
     sample: list[Message] = []
     with closing(cluster.consumer()) as consumer:
-        spans = {
-            TopicPartition(topic, n): consumer.offset_range(TopicPartition(topic, n))
-            for n in range(partitions)
-        }
-        ends = {tp: span.stop for tp, span in spans.items() if span}
+        every = (TopicPartition(topic, n) for n in range(partitions))
+        ends = {tp: held.stop for tp in every if (held := consumer.offset_range(tp))}
         for tp, end in ends.items():
             share = -(-count // len(ends))
             # One offset more, for the marker that ends a transaction.

@@ -1,18 +1,11 @@
-"""This replica's place in the consumer group."""
+"""This replica's membership of the consumer group."""
 
 import logging
 import threading
-from collections.abc import Mapping
 from contextlib import closing
 
-from streamfilter.service.kafka.client import (
-    Cluster,
-    CommittedOffset,
-    GroupMember,
-    Refused,
-    TopicPartition,
-    Unavailable,
-)
+from streamfilter.service.interfaces import Unavailable
+from streamfilter.service.kafka.client import Cluster, GroupMember, Offsets, Refused
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +30,7 @@ class Membership:
             raise failure
         return self._owned
 
-    def commit(self, offsets: Mapping[TopicPartition, CommittedOffset]) -> None:
+    def commit(self, offsets: Offsets) -> None:
         with self._turn:
             if not self._member:
                 raise Unavailable("this replica has left its group")

@@ -12,7 +12,8 @@ from urllib.request import Request, urlopen
 import msgspec
 
 from streamfilter.config.settings.service import SecuritySettings
-from streamfilter.service.kafka.client import QUERY_TIMEOUT, Refused, Unavailable
+from streamfilter.service.interfaces import Unavailable
+from streamfilter.service.kafka.client import QUERY_TIMEOUT, Refused
 
 
 class _Grant(msgspec.Struct):

@@ -2,17 +2,11 @@
 
 import logging
 import re
-from typing import NamedTuple
 
 from streamfilter.service.kafka.client import CommittedOffset, Consumer, TopicPartition
 from streamfilter.service.kafka.topics import Topic
 
 log = logging.getLogger(__name__)
-
-
-class Start(NamedTuple):
-    offset: int
-    skipped: int  # offsets that were deleted unread
 
 
 def recreated(stored_id: str, topic: Topic) -> bool:
@@ -27,15 +21,15 @@ def committed(consumer: Consumer, topic: Topic, partition: int) -> CommittedOffs
     return None if noted and recreated(noted[1], topic) else found
 
 
-def start(tp: TopicPartition, span: range, offset: int | None) -> Start:
-    """The nearest to `offset` that the partition can give, with a warning if that is another."""
+def start(tp: TopicPartition, held: range, offset: int | None) -> tuple[int, int]:
+    """The nearest to `offset` that the partition can give, and how many it deleted unread."""
     facts = tp._asdict()
     if offset is None:
-        return Start(span.start, 0)
-    if offset > span.stop:
+        return held.start, 0
+    if offset > held.stop:
         log.warning("the input is shorter than it was: reading from its start", extra=facts)
-        return Start(span.start, 0)
-    if offset < span.start:
-        lost = {"first_offset": offset, "next_offset": span.start}
+        return held.start, 0
+    if offset < held.start:
+        lost = {"first_offset": offset, "next_offset": held.start}
         log.warning("retention deleted input before it was read", extra=facts | lost)
-    return Start(max(offset, span.start), max(span.start - offset, 0))
+    return max(offset, held.start), max(held.start - offset, 0)

@@ -1,4 +1,4 @@
-"""The transport on kafka-python."""
+"""The client interface on kafka-python."""
 
 import logging
 import ssl
@@ -15,26 +15,14 @@ from kafka.structs import OffsetAndMetadata
 from kafka.structs import TopicPartition as ClientPartition
 
 from streamfilter.config.settings.service import KafkaSettings, SecuritySettings
+from streamfilter.service.interfaces import Message, Unavailable
+from streamfilter.service.kafka import client
 from streamfilter.service.kafka import client_support as support
-from streamfilter.service.kafka.client import (
-    DEFAULT_LIMIT,
-    QUERY_TIMEOUT,
-    TIMEOUT,
-    Cluster,
-    CommittedOffset,
-    Message,
-    MessageBatch,
-    OutOfRange,
-    Refused,
-    Rejected,
-    TopicDescription,
-    TopicPartition,
-    Unavailable,
-)
+from streamfilter.service.kafka.client import CommittedOffset, MessageBatch, Refused, TopicPartition
 from streamfilter.service.kafka.oauth import Tokens
 from streamfilter.service.kafka.python_fetch import fetch
 
-QUERY_TIMEOUT_MS, TIMEOUT_MS = int(1000 * QUERY_TIMEOUT), int(1000 * TIMEOUT)
+QUERY_TIMEOUT_MS, TIMEOUT_MS = int(1000 * client.QUERY_TIMEOUT), int(1000 * client.TIMEOUT)
 Fetch = Callable[[TopicPartition, int, MessageBatch], int]
 TAKE_CLASSES = {"partition_assignment_strategy", "partitioner"}  # which no file can give
 REJECTED = (
@@ -54,20 +42,20 @@ def _translated() -> Iterator[None]:
     except errors.KafkaConfigurationError as error:
         raise Refused(f"kafka.options: {error}") from None
     except REJECTED as error:
-        raise Rejected(str(error)) from None
+        raise client.Rejected(str(error)) from None
     except errors.OffsetOutOfRangeError as error:
-        raise OutOfRange(str(error)) from None
+        raise client.OutOfRange(str(error)) from None
     except errors.KafkaError as error:
         raise support.failure(str(error)) from None
 
 
 def _offsets(
-    offsets: Mapping[TopicPartition, CommittedOffset],
+    offsets: client.Offsets,
 ) -> dict[ClientPartition, OffsetAndMetadata]:
-    """confluent-kafka ends a note with NUL, and reads on past one that lacks it."""
+    """confluent-kafka ends the metadata with NUL, and reads on past any that lacks it."""
     return {
-        ClientPartition(*tp): OffsetAndMetadata(offset, note + "\0")
-        for tp, (offset, note) in offsets.items()
+        ClientPartition(*tp): OffsetAndMetadata(offset, metadata + "\0")
+        for tp, (offset, metadata) in offsets.items()
     }
 
 
@@ -174,16 +162,16 @@ class PythonProducer:
     @_translated()
     def flush(self) -> None:
         try:
-            self._producer.flush(TIMEOUT)
+            self._producer.flush(client.TIMEOUT)
         except errors.UnknownError:  # how it reports a batch that it has split in two
-            raise Rejected("a batch is over the topic's max.message.bytes") from None
+            raise client.Rejected("a batch is over the topic's max.message.bytes") from None
         sent, self._sent = self._sent, []
         failed = [future for future in sent if not future.succeeded()]
         for future in sorted(failed, key=lambda each: not isinstance(each.exception, REJECTED)):
-            future.get(QUERY_TIMEOUT)
+            future.get(client.QUERY_TIMEOUT)
 
     @_translated()
-    def commit(self, offsets: Mapping[TopicPartition, CommittedOffset]) -> None:
+    def commit(self, offsets: client.Offsets) -> None:
         self.flush()  # this client can commit a transaction in which a send has failed
 
         def finish() -> None:
@@ -191,7 +179,7 @@ class PythonProducer:
                 self._producer.send_offsets_to_transaction(_offsets(offsets), self._group)
             self._producer.commit_transaction()
 
-        support.within(TIMEOUT, finish)
+        support.within(client.TIMEOUT, finish)
 
     def close(self) -> None:
         try:
@@ -220,7 +208,7 @@ class PythonGroupMember(ConsumerRebalanceListener):
         return self._owned
 
     @_translated()
-    def commit(self, offsets: Mapping[TopicPartition, CommittedOffset]) -> None:
+    def commit(self, offsets: client.Offsets) -> None:
         self._consumer.commit(_offsets(offsets), QUERY_TIMEOUT_MS)
 
     def close(self) -> None:
@@ -260,7 +248,7 @@ def _tls(security: SecuritySettings) -> ssl.SSLContext:
     return context
 
 
-class PythonCluster(Cluster):
+class PythonCluster(client.Cluster):
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings = settings
         self._connected: KafkaAdminClient | None = None
@@ -325,17 +313,17 @@ class PythonCluster(Cluster):
             self.close()
             raise
 
-    def describe(self, topics: Collection[str]) -> dict[str, TopicDescription]:
+    def describe(self, topics: Collection[str]) -> dict[str, client.TopicDescription]:
         found = {}
         with self._admin() as admin:
             for topic in admin.describe_topics([*topics]):
-                error, partitions = errors.for_code(topic["error_code"]), topic["partitions"]
-                if error is errors.NoError:
+                name, partitions = topic["name"], topic["partitions"]
+                if (error := errors.for_code(topic["error_code"])) is errors.NoError:
                     identity = str(topic.get("topic_id") or "0" * 32).replace("-", "")
                     replicas = min((len(each["replica_nodes"]) for each in partitions), default=0)
-                    found[topic["name"]] = TopicDescription(identity, len(partitions), replicas)
+                    found[name] = client.TopicDescription(identity, len(partitions), replicas)
                 elif error is not errors.UnknownTopicOrPartitionError:
-                    raise error(topic["name"])
+                    raise error(name)
         return found
 
     def _fetch(self, tp: TopicPartition, start: int, batch: MessageBatch) -> int:
@@ -355,11 +343,11 @@ class PythonCluster(Cluster):
             return {name: entry["value"] for name, entry in entries.items()}
 
     def create(
-        self, topic: str, partitions: int, configuration: Mapping[str, str], replicas: int = -1
+        self, topic: str, partitions: int, config: dict[str, str], replicas: int = -1
     ) -> None:
         new = {"num_partitions": partitions, "replication_factor": replicas}
         with self._admin() as admin, suppress(errors.TopicAlreadyExistsError):
-            admin.create_topics({topic: new | {"configs": configuration}})
+            admin.create_topics({topic: new | {"configs": config}})
 
     def grow(self, topic: str, partitions: int) -> None:
         with self._admin() as admin, suppress(errors.InvalidPartitionsError):
@@ -383,7 +371,7 @@ class PythonCluster(Cluster):
 
     @_translated()
     def producer(
-        self, transactional_id: str | None = None, limit: int = DEFAULT_LIMIT
+        self, transactional_id: str | None = None, limit: int = client.DEFAULT_LIMIT
     ) -> PythonProducer:
         request_ms = int(self._options.get("request_timeout_ms", 2 * QUERY_TIMEOUT_MS))
         linger_ms = int(self._options.get("linger_ms", support.LINGER_MS))
@@ -413,6 +401,6 @@ class PythonCluster(Cluster):
         return PythonGroupMember(consumer, self._settings.input)
 
     def close(self) -> None:
-        for client in filter(None, (self._connected, self._network)):
-            client.close()
+        for opened in filter(None, (self._connected, self._network)):
+            opened.close()
         self._connected = self._network = None

@@ -11,7 +11,8 @@ from kafka import codec, errors
 from kafka.protocol.consumer import FetchRequest
 from kafka.record.util import decode_varint
 
-from streamfilter.service.kafka.client import QUERY_TIMEOUT, Message, MessageBatch, TopicPartition
+from streamfilter.service.interfaces import Message
+from streamfilter.service.kafka.client import QUERY_TIMEOUT, MessageBatch, TopicPartition
 from streamfilter.service.kafka.client_support import FETCH_BYTES
 
 # Of a record batch: base offset, length, attributes, last offset delta, first and largest time

@@ -14,7 +14,8 @@ from streamfilter.pipeline.messages import MessagePipeline
 from streamfilter.service.commands import Command, Reply, reply_key
 from streamfilter.service.kafka import kafka_settings
 from streamfilter.service.kafka.client import DEFAULT_LIMIT, Cluster, TopicPartition
-from streamfilter.service.recovery import read_state, recover
+from streamfilter.service.kafka.store import read_state
+from streamfilter.service.recovery import recover
 from streamfilter.service.state_log import StateLog
 
 
@@ -30,12 +31,8 @@ def pipelines(settings: Settings, cluster: Cluster) -> Iterator[tuple[int, Messa
     """Each partition as of its last commit. This only reads, and needs no replica to be up."""
     model = load_model(settings.model) if settings.model else None
     for tp in _partitions(settings, cluster, "state"):
-        with closing(cluster.consumer()) as consumer:
-            stored = read_state(consumer, tp)
-        yield (
-            tp.partition,
-            recover(StateLog(stored, DEFAULT_LIMIT), stored, settings, model).pipeline,
-        )
+        stored = read_state(cluster, tp)
+        yield tp.partition, recover(StateLog(stored, DEFAULT_LIMIT), stored, settings, model)[0]
 
 
 def export(
@@ -67,7 +64,7 @@ def send(
     with closing(cluster.consumer()) as consumer, closing(cluster.producer()) as producer:
         consumer.assign({tp: consumer.offset_range(tp).stop for tp in partitions})
         for tp in partitions:
-            producer.send(tp, list(command.messages(identity)))
+            producer.send(tp, list(command.messages(identity, DEFAULT_LIMIT)))
         producer.flush()
         deadline = time.monotonic() + wait
         while len(replies) < len(partitions) and time.monotonic() < deadline:

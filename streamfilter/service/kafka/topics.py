@@ -6,14 +6,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from streamfilter.config.settings.service import KafkaSettings
-from streamfilter.service.kafka.client import (
-    DEFAULT_LIMIT,
-    Cluster,
-    Refused,
-    TopicDescription,
-    TopicPartition,
-    Unavailable,
-)
+from streamfilter.service.interfaces import Unavailable
+from streamfilter.service.kafka import client
+from streamfilter.service.kafka.client import Cluster, Refused, TopicDescription, TopicPartition
 from streamfilter.service.kafka.client_support import request_limit
 
 STATE = {"cleanup.policy": "compact", "segment.bytes": str(50 << 20)}  # Confluent Cloud's least
@@ -44,7 +39,7 @@ class TopicSpec(NamedTuple):
 
 
 def _limit(configuration: dict[str, str]) -> int:
-    return int(configuration.get("max.message.bytes", DEFAULT_LIMIT))
+    return int(configuration.get("max.message.bytes", client.DEFAULT_LIMIT))
 
 
 def _topic(
@@ -113,9 +108,11 @@ def require_compaction(settings: KafkaSettings, configuration: dict[str, str]) -
         )
 
 
-def prepare(cluster: Cluster, settings: KafkaSettings, joins_tags: bool) -> dict[str, Topic]:
+def prepare(
+    cluster: Cluster, settings: KafkaSettings, source: TopicDescription, joins_tags: bool
+) -> dict[str, Topic]:
     """Create or grow what is lacking, and return the topics by role, the input included."""
-    source, given = describe_input(cluster, settings), cluster.configuration(settings.input)
+    given = cluster.configuration(settings.input)
     wanted = list(specs(settings, source.partitions, given, joins_tags))
     found, fewest, commands, cause = {}, {}, [], None
     for spec in wanted:

@@ -1,7 +1,7 @@
 """What the service tells Prometheus."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from importlib.metadata import version
 
 import numpy as np
@@ -18,6 +18,8 @@ from prometheus_client.core import HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from streamfilter.config.settings.service import MetricsSettings
+from streamfilter.pipeline import messages
+from streamfilter.service.interfaces import REASONS, DeadMessage
 from streamfilter.service.metrics.per_stream import StreamMetrics
 
 SECONDS = (0.01, 0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, 60.0, 600.0)
@@ -42,8 +44,7 @@ class Latency(Collector):
 
 
 class Metrics:
-    def __init__(self, settings: MetricsSettings, client: str, reasons: Iterable[str]) -> None:
-        """`reasons` are those that a dead letter can have."""
+    def __init__(self, settings: MetricsSettings, client: str) -> None:
         disable_created_metrics()
         self.registry = registry = CollectorRegistry()
 
@@ -55,7 +56,9 @@ class Metrics:
 
         self.messages_in = counter("messages_in", "Messages read and committed.")
         self.messages_out = counter("messages_out", "Messages written to the output topic.")
-        self.dead_letters = counter("dead_letters", "Messages set aside.", "reason")
+        self.dead_letters = counter(
+            "dead_letters", "Messages that could not be read or written.", "reason"
+        )
         self.skipped = counter("skipped_offsets", "Input that was deleted before it was read.")
         self.input_bytes = counter("input_bytes", "Bytes read.")
         self.state_bytes = counter("state_bytes", "Bytes written to the state topic.")
@@ -78,8 +81,9 @@ class Metrics:
         build = Info("streamfilter_build", "The release and its Kafka client.", registry=registry)
         build.info({"version": version("streamfilter"), "client": client})
         self.last_commit.set_to_current_time()
-        self.count_dead(dict.fromkeys(reasons, 0))  # a series must start at 0 for a rise to show
+        for reason in (*messages.REASONS, *REASONS):  # a series must start at 0 for a rise to show
+            self.dead_letters.labels(reason)
 
-    def count_dead(self, reasons: Mapping[str, int]) -> None:
-        for reason, count in reasons.items():
-            self.dead_letters.labels(reason).inc(count)
+    def count_dead(self, dead: Iterable[DeadMessage]) -> None:
+        for each in dead:
+            self.dead_letters.labels(each.objection[0]).inc()
