@@ -10,7 +10,7 @@ import urllib.request
 import uuid
 import zlib
 from collections import defaultdict
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 import msgspec
 import numpy as np
@@ -22,6 +22,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from streamfilter.config.loading import load_settings
 from streamfilter.pipeline.messages import MessagePipeline
+from streamfilter.service.interfaces import Unavailable
 from streamfilter.service.kafka import connect, topics
 from streamfilter.service.kafka.client import CommittedOffset, TopicPartition, read_to_end
 from streamfilter.simulation.faults import lay_faults
@@ -200,15 +201,15 @@ class Rig:
 
     def drain(self, markers=0):
         """Wait until the group has committed all input, but for `markers` of transactions."""
+
+        def drained(tp):
+            with suppress(Unavailable):  # as leaders move
+                end = consumer.offset_range(tp).stop - markers
+                return (consumer.committed(tp) or CommittedOffset(0)).offset >= end
+
         with closing(self.cluster.consumer()) as consumer:
             for n in range(self.partitions):
-                tp = self.tp("input", n)
-                end = consumer.offset_range(tp).stop - markers
-                wait_for(
-                    lambda p=tp, end=end: (
-                        self.check() and (consumer.committed(p) or CommittedOffset(0)).offset >= end
-                    )
-                )
+                wait_for(lambda n=n: self.check() and drained(self.tp("input", n)))
 
     def committed(self):
         with closing(self.cluster.consumer()) as consumer:

@@ -17,7 +17,6 @@ REQUEST_BYTES = 64 << 20
 EVENT_HUBS_BYTES = 1_046_528  # Azure closes the connection on a larger request
 TRANSACTION_MS = 300_000  # long enough for a checkpoint of many streams
 SESSION_MS, HEARTBEAT_MS = 10_000, 1_000
-METADATA_MS = 10_000  # between the group's looks for new partitions
 PERMANENT = {  # the protocol's errors that no retry mends, and the cure of each
     "AUTHORIZATION_FAILED": "",
     "FENCED_INSTANCE_ID": "Give each replica its own group.instance.id in kafka.options.",

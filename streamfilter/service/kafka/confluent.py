@@ -301,9 +301,11 @@ class ConfluentCluster(client.Cluster):
                 elif failure.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
                     self._explain_silence()
                     raise failure
-        finally:
-            self._admin.poll(0)
-            self._errors.clear()
+        except (KafkaException, Unavailable):
+            self.close()  # it would wait for ever for the broker that it took for the controller
+            raise
+        self._admin.poll(0)
+        self._errors.clear()
         return found
 
     def _explain_silence(self) -> None:
@@ -365,8 +367,8 @@ class ConfluentCluster(client.Cluster):
             return consumer.consumer_group_metadata()
 
     def member(self) -> ConfluentGroupMember:
-        own = {"topic.metadata.refresh.interval.ms": support.METADATA_MS}
-        return ConfluentGroupMember(self._consumer_config(own), self._settings.input)
+        return ConfluentGroupMember(self._consumer_config({}), self._settings.input)
 
     def close(self) -> None:
         vars(self).pop("_admin", None)
+        self._errors.clear()

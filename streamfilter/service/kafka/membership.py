@@ -19,7 +19,7 @@ class Membership:
         self._owned: set[int] | None = None
         self._failure: Exception | None = None
         self._turn = threading.Lock()  # a client serves one thread at a time
-        self._leaving = threading.Event()
+        self._leaving, self._rejoining = threading.Event(), False
         self._thread = threading.Thread(target=self._attend, name="membership", daemon=True)
         self._thread.start()
 
@@ -35,6 +35,10 @@ class Membership:
             if not self._member:
                 raise Unavailable("this replica has left its group")
             self._member.commit(offsets)
+
+    def rejoin(self) -> None:
+        """Join as a new member, which sees the input as it is now."""
+        self._rejoining = True
 
     def leave(self) -> None:
         self._leaving.set()
@@ -54,9 +58,9 @@ class Membership:
             self._leaving.wait(1)
 
     def _stay(self, member: GroupMember) -> None:
-        self._member = member
+        self._member, self._rejoining = member, False
         try:
-            while not self._leaving.wait(0.1 if self._owned is not None else 0):
+            while not (self._rejoining or self._leaving.wait(0 if self._owned is None else 0.1)):
                 with self._turn:
                     self._owned = member.poll(0 if self._owned is not None else 0.05)
         finally:

@@ -397,8 +397,7 @@ class PythonCluster(client.Cluster):
         return producer
 
     def member(self) -> PythonGroupMember:
-        consumer = self._consumer(metadata_max_age_ms=support.METADATA_MS)
-        return PythonGroupMember(consumer, self._settings.input)
+        return PythonGroupMember(self._consumer(), self._settings.input)
 
     def close(self) -> None:
         for opened in filter(None, (self._connected, self._network)):

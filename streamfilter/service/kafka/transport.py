@@ -47,6 +47,8 @@ class KafkaTransport:
             self._assigned_at = time.monotonic()
             return {number for number in owned if number < context.topics["input"].partitions}
         if time.monotonic() > self._assigned_at + LONGEST_REBALANCE:
+            self._assigned_at = time.monotonic()
+            context.membership.rejoin()
             raise Unavailable(f"the group {self._settings.group_id!r} assigns no partitions")
         return None
 
@@ -118,6 +120,8 @@ class KafkaTransport:
             found = topics.prepare(cluster, settings, source, self._pipeline.joins_tags)
             if not old or found != old.topics:
                 membership = old.membership if old else Membership(cluster)
+                if old and found["input"] != old.topics["input"]:
+                    membership.rejoin()
                 self._context = Context(settings, cluster, found, membership, self._metrics, {})
                 self._assigned_at = time.monotonic()
         self._described, self._check_at = described, time.monotonic() + CHECK_EVERY
