@@ -4,7 +4,7 @@ import secrets
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from itertools import count, islice
 from typing import Any
@@ -18,7 +18,7 @@ from streamfilter.codecs.quality import parse
 from streamfilter.config.loading import load_settings
 from streamfilter.config.settings import Settings
 from streamfilter.service.in_memory import InMemory
-from streamfilter.service.interfaces import Message
+from streamfilter.service.interfaces import Message, Unavailable
 from streamfilter.service.kafka import kafka_settings, topics
 from streamfilter.service.kafka.client import Cluster, TopicPartition, read_to_end
 from streamfilter.service.kafka.transport import KafkaTransport
@@ -66,10 +66,12 @@ def round_trip(settings: Settings, cluster: Cluster, messages: Sequence[Message]
         producer.send(source, messages)
         producer.flush()
     with closing(cluster.consumer()) as consumer, ThreadPoolExecutor(1) as pool:
-        end, running = consumer.offset_range(source).stop, pool.submit(service.run)
+        end, running, reached = consumer.offset_range(source).stop, pool.submit(service.run), 0
         try:
-            while not running.done() and (consumer.committed(source) or [0])[0] < end:
+            while not running.done() and reached < end:
                 time.sleep(0.05)
+                with suppress(Unavailable):  # a new broker has no group coordinator yet
+                    reached = (consumer.committed(source) or [0])[0]
         finally:
             service.stop()
         running.result()
