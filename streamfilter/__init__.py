@@ -9,6 +9,7 @@ _HOMES = {
     "QuasiBayesFilter": "streamfilter.models.quasi_bayes",
     "StreamfilterError": "streamfilter.base.errors",
     "StudentMixture": "streamfilter.models.student",
+    "clean": "streamfilter.cleaner",
     "plot_pairs": "streamfilter.analysis.plots",
     "regress": "streamfilter.models.regression",
 }

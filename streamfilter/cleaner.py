@@ -5,11 +5,13 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from streamfilter.base.errors import UserError
 from streamfilter.codecs.editing import DictCodec
 from streamfilter.codecs.gateways.mapping import mapping_of
 from streamfilter.config.loading import load_settings
-from streamfilter.config.settings import Settings
+from streamfilter.config.settings import WHOLE_FILE, Settings
 from streamfilter.files.model_file import load_model, save_model
 from streamfilter.pipeline.records import RecordPipeline
 from streamfilter.pipeline.streams import Observer
@@ -19,8 +21,20 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+def clean(
+    frame: "pd.DataFrame", config: Settings | Path | str | None = None, **settings: Any
+) -> "pd.DataFrame":
+    """Clean a finished recording, judging each row by the later ones too.
+
+    The settings and the result are those of `Cleaner`. The keyword `delay` limits the look ahead.
+    """
+    chosen = _settings(config, settings)
+    chosen = chosen if "delay" in settings else replace(chosen, delay=WHOLE_FILE)
+    return _pipeline(chosen).process_frame(_checked(frame))
+
+
 class Cleaner:
-    """Cleans records or frames in order. What it learns carries on from call to call.
+    """Cleans records or frames live. What it learns carries on from call to call.
 
     `config` is a configuration file. Keywords are laid out like one, and go over it:
     `Cleaner(mode="flag", sensors={"flow": {"min": 0}}, model="plant.model")`.
@@ -33,17 +47,9 @@ class Cleaner:
         observer: Observer | None = None,
         **settings: Any,
     ) -> None:
-        if isinstance(config, Settings) and settings:
-            raise UserError("give either a Settings object or keywords, not both")
-        if not isinstance(config, Settings | PathLike | str | None):
-            raise UserError("config is a file's path. Give a dict as keywords: Cleaner(**settings)")
-        self.settings = (
-            config if isinstance(config, Settings) else load_settings(config, **settings)
-        )
-        model = load_model(self.settings.model) if self.settings.model else None
-        self._tables = TablePipeline(self.settings, model, observer)
+        self.settings = _settings(config, settings)
+        self._tables = _pipeline(replace(self.settings, delay=0), observer)
         self._streams = self._tables.streams
-        self._streams.counting = False
         self._records = RecordPipeline(self._streams, DictCodec(self.settings.output.field))
         self._joins_tags = mapping_of(self.settings) is not None
 
@@ -62,12 +68,7 @@ class Cleaner:
 
     def clean(self, frame: "pd.DataFrame") -> "pd.DataFrame":
         """A copy of the frame, cleaned, with the `quality.*` and `<sensor>.*` columns."""
-        if not hasattr(frame, "iloc") or frame.ndim != 2:
-            raise UserError(
-                f"clean takes a pandas DataFrame, not a {type(frame).__name__}. "
-                "Wrap it in pandas.DataFrame(...), or give a dict to clean_one."
-            )
-        return self._tables.process_frame(frame)
+        return self._tables.process_frame(_checked(frame))
 
     @property
     def columns(self) -> dict[str, str]:
@@ -82,3 +83,28 @@ class Cleaner:
     def save(self, path: Path | str) -> None:
         """Store the model, as `streamfilter fit` does."""
         save_model(path, self._streams.export())
+
+
+def _settings(config: Settings | Path | str | None, keywords: dict[str, Any]) -> Settings:
+    if isinstance(config, Settings) and keywords:
+        raise UserError("give either a Settings object or keywords, not both")
+    if not isinstance(config, Settings | PathLike | str | None):
+        raise UserError("config is a file's path. Give a dict as keywords: Cleaner(**settings)")
+    return config if isinstance(config, Settings) else load_settings(config, **keywords)
+
+
+def _pipeline(settings: Settings, observer: Observer | None = None) -> TablePipeline:
+    tables = TablePipeline(
+        settings, load_model(settings.model) if settings.model else None, observer
+    )
+    tables.streams.counting = False
+    return tables
+
+
+def _checked(frame: "pd.DataFrame") -> "pd.DataFrame":
+    if not hasattr(frame, "iloc") or frame.ndim != 2:
+        raise UserError(
+            f"clean takes a pandas DataFrame, not a {type(frame).__name__}. "
+            "Wrap it in pandas.DataFrame(...), or give a dict to clean_one."
+        )
+    return frame

@@ -54,11 +54,11 @@ def _qualities(verdicts: Verdicts) -> list[Quality]:
 
 
 def render(
-    verdicts: Verdicts, sensors: Sequence[str], cells: Sequence[Any], settings: Settings
+    verdicts: Verdicts, sensors: Sequence[str], cells: Any, settings: Settings
 ) -> tuple[list[Quality], dict[int, dict[Any, Any]]]:
     """Each row's quality, and the new values of the rows that change.
 
-    `cells` has the readings as they came, row after row.
+    `cells` has the readings as they came, row after row. Only the flagged ones are read.
     """
     rows = _qualities(verdicts)
     changes: dict[int, dict[Any, Any]] = {}

@@ -47,9 +47,9 @@ class TableFeed:
             self.tables = by_time(self.tables, long.times, source)
 
     def cleaned(self) -> Iterator[pa.Table]:
-        yield from map(self.pipeline.process, self.tables)
-        if (rest := self.pipeline.flush()) is not None:
-            yield rest
+        for table in self.tables:
+            yield from self.pipeline.process(table)
+        yield from self.pipeline.flush()
 
     def write(self, tables: Iterator[pa.Table], kind: str, file: IO[bytes]) -> None:
         if kind in ("csv", "tsv"):

@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from streamfilter.base.errors import UserError
 from streamfilter.base.words import suggestion
-from streamfilter.config.settings import Settings
+from streamfilter.config.settings import WHOLE_FILE, Settings
 from streamfilter.files.dead_letters import DeadLetters
 from streamfilter.files.feeds import MessageFeed, Start, TableFeed, sensors_of
 from streamfilter.files.input_file import InputFile
@@ -19,7 +21,8 @@ from streamfilter.pipeline.streams import Observer, StoredModel
 class Job:
     """Reads the start of the source at once, and the rest in `write`, `read` or `learn`.
 
-    With `detect`, messages are read in the format that they seem to have.
+    With `detect`, messages are read in the format that they seem to have. Without
+    `look_ahead`, and in a pipe, rows wait only for the `delay` of the settings.
     """
 
     def __init__(
@@ -30,7 +33,10 @@ class Job:
         observer: Observer | None = None,
         detect: bool = False,
         output: Path | str = "-",
+        look_ahead: bool = False,
     ) -> None:
+        if look_ahead and source.size is not None:
+            settings = replace(settings, delay=WHOLE_FILE)
         self.source, self.output, self.dead, self.settings = source, output, dead, settings
         self._kind = output_kind(output, source)
         start = Start(load_model(settings.model) if settings.model else None, observer)

@@ -1,7 +1,7 @@
 """Decoded rows on their way through the filter, and what the source adds to its verdicts."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from msgspec import Struct
@@ -12,17 +12,31 @@ from streamfilter.base.verdicts import Cause, Flag, Status, Verdicts
 from streamfilter.codecs.gateways.grades import Grade
 from streamfilter.models.health import bad_readings
 
+Encode = Callable[[Any, "Batch", Verdicts], None]  # the first argument is the stream
+
 
 class Batch(Struct):
-    """It carries its own way out, so its verdicts may come at any later time."""
+    """It carries its own way out, so its verdicts may come at any later time, and in parts."""
+
+    ARRAYS: ClassVar = ("places", "raw", "unreadable", "grades", "not_due", "crowded")
 
     rows: RowBatch
-    encode: Callable[[Verdicts], None]
+    sensors: tuple[str, ...]
+    encode: Encode
     stamps: Any  # as they were written; needed only by an observer
+    places: Any  # of the rows, in the input of all streams
     raw: Floats  # the values, and also those that the source marked bad
-    unreadable: Mask | None  # text or an object where a number belongs
-    grades: Codes | None  # the source's opinion
-    not_due: Mask | None  # no reading was to be expected
+    unreadable: Mask | None = None  # text or an object where a number belongs
+    grades: Codes | None = None  # the source's opinion
+    not_due: Mask | None = None  # no reading was to be expected
+    crowded: Mask | None = None  # the rows that had sensors past the limit
+
+    def __getitem__(self, rows: slice) -> "Batch":
+        def cut(field: Any) -> Any:
+            return None if field is None else field[rows]
+
+        arrays = (cut(getattr(self, name)) for name in ("stamps", *self.ARRAYS))
+        return Batch(RowBatch._make(map(cut, self.rows)), self.sensors, self.encode, *arrays)
 
     def amend(self, verdicts: Verdicts) -> None:
         """Add what the filter cannot know."""

@@ -11,6 +11,8 @@ from streamfilter.codecs.encodings import codec_for
 from streamfilter.codecs.flat_json.batch import FlatBatch
 from streamfilter.codecs.gateways.mapping import mapping_of
 from streamfilter.config.settings import Settings
+from streamfilter.pipeline.delay import BACKOFF
+from streamfilter.pipeline.delayed_records import DelayedRecords
 from streamfilter.pipeline.records import FEWEST_IN_BULK, RecordPipeline
 from streamfilter.pipeline.stream import Stream
 from streamfilter.pipeline.streams import Observer, StoredModel, Streams
@@ -20,7 +22,12 @@ __all__ = ["REASONS", "Cleaned", "DeadLetter", "MessagePipeline"]
 
 Key = bytes | None
 VERSION = 2  # of snapshots
-INDEX, STREAM = "", "stream/"  # the names of a snapshot's parts
+INDEX, STREAM, HELD = "", "stream/", "held"  # the names of a snapshot's parts
+FIRST_PATIENCE, PATIENCE, PERIODS = 2.5, 10.0, 3  # see MessagePipeline.patience
+STILL_WAITING = (
+    "the stored state holds messages that wait for their rows or for a delay. Run with the "
+    "earlier input.format until the input is idle, and change it then."
+)
 
 
 class DeadLetter(NamedTuple):
@@ -41,8 +48,8 @@ class Cleaned(NamedTuple):
 class MessagePipeline:
     """One partition's or file's messages. The same calls always give the same output.
 
-    A ticket is whatever the caller needs back with a message, such as its headers. Where tags are
-    joined, messages wait for their rows, so tickets enter snapshots and must be plain data.
+    A ticket is whatever the caller needs back with a message, such as its headers. Messages wait
+    for a delay or for their rows of tags, so tickets enter snapshots and must be plain data.
     `added_ticket` makes that of a message which stands in for a missing tag.
     """
 
@@ -62,7 +69,9 @@ class MessagePipeline:
             TagPipeline(self.streams, mapping, self.codec, added_ticket) if mapping else None
         )
         self.joins_tags = mapping is not None
-        self._stored: set[str] = set()  # the streams in the last snapshot
+        self._delayed = DelayedRecords(self._records, self.codec)
+        self._patience = FIRST_PATIENCE
+        self._stored: set[str] = set()  # the parts of the last snapshot
 
     def process(
         self, keys: Sequence[Key], values: Sequence[bytes | None], tickets: Sequence[Any]
@@ -79,8 +88,11 @@ class MessagePipeline:
                 return _cleaned(self._tags.process(messages, contents), dead)
             name_of, pairs = self._records.stream_of, zip(keys, contents, strict=True)
             names = (None if content is None else name_of(key, content) for key, content in pairs)
-        out = list(values)
-        for stream, places in self.streams.group(names).items():
+        out, groups = list(values), self.streams.group(names)
+        if self.streams.delayed or self._delayed.keys:
+            self._delayed.add(groups, keys, out, tickets, contents)
+            return Cleaned(*self._delayed.take(), dead)
+        for stream, places in groups.items():
             self._records.clean(stream, places, out, contents)
         return Cleaned(keys, out, tickets, dead)
 
@@ -117,13 +129,25 @@ class MessagePipeline:
         return _unzip(live, 4)
 
     def flush(self) -> Cleaned:
-        """Close every open row."""
-        return _cleaned(self._tags.flush() if self._tags else [], [])
+        """Let every message go."""
+        self._patience *= BACKOFF
+        if self._tags:
+            return _cleaned(self._tags.flush(), [])
+        self.streams.flush()
+        return Cleaned(*self._delayed.take(), [])
 
     @property
     def patience(self) -> float | None:
-        """The seconds of silence after which to flush. None if no message waits."""
-        return self._tags.patience() if self._tags else None
+        """The seconds of silence after which to flush. None if no message waits.
+
+        For a delay it starts short, as a backfill's stamps say nothing of when more will come.
+        It grows with each flush, up to a few of the slowest stream's periods.
+        """
+        for_rows = self._tags.patience() if self._tags else None
+        if not (self._tags.ready if self._tags else self._delayed.keys):
+            return for_rows
+        period = max((held.period for held in self.streams.holding.values()), default=0)
+        return max(for_rows or 0, min(self._patience, max(PATIENCE, PERIODS * period)))
 
     def periods(self) -> dict[str, float]:
         """The seconds between rows, for each stream of tags that has shown them."""
@@ -139,17 +163,22 @@ class MessagePipeline:
         return self._tags.locate(key, content) if self._tags else ("", None)
 
     def snapshot(self, changed_only: bool = False) -> Iterator[tuple[str, bytes | None]]:
-        """The state in named parts: an index, and one for each stream. None deletes a part."""
+        """The state in named parts: an index, the streams, and held messages. None deletes one."""
         streams = self.streams.by_name
         if self._tags:
             self._tags.replay_format_1(False)
-        gone, self._stored = self._stored - streams.keys(), set(streams)
+        parts = {STREAM + name for name in streams}
+        if self.streams.delayed or self._delayed.keys or (self._tags and self._tags.ready):
+            held = self._tags.held() if self._tags else self._delayed.state()
+            yield HELD, archive.pack("held", 1, {"tags" if self._tags else "records": held})
+            parts.add(HELD)
+        gone, self._stored = self._stored - parts, parts
         for name, stream in streams.items():
             if stream.changed or not changed_only:
                 tags = self._tags.state(name) if self._tags else None
                 yield STREAM + name, archive.pack("stream", VERSION, [stream.state(), tags])
                 stream.changed = False
-        yield from ((STREAM + name, None) for name in sorted(gone))
+        yield from ((name, None) for name in sorted(gone))
         seen = [(name, stream.seen) for name, stream in streams.items()]
         yield INDEX, archive.pack("streams", VERSION, [self.streams.clock, seen, VERSION])
 
@@ -161,6 +190,10 @@ class MessagePipeline:
         self.streams.clock, seen, written_as = index
         if self._tags:
             self._tags.replay_format_1(written_as == 1)
+        held = archive.unpack("held", 1, parts[HELD]) if HELD in parts else {}
+        if held.get("records", {}).get("keys") if self._tags else held.get("tags"):
+            raise UserError(STILL_WAITING)
+        self._delayed.restore(held.get("records", {}))
         for name, when in seen:
             state, tags = archive.unpack("stream", VERSION, _part(parts, STREAM + name), [_from_1])
             stream = self.streams.by_name[name] = Stream(name, self.settings, state)
@@ -168,11 +201,14 @@ class MessagePipeline:
             if tags and self._tags:
                 self._tags.restore(stream, tags)
             elif tags and tags["queue"]:
-                raise UserError(
-                    "the stored state holds tag messages that wait for their rows. Run with the "
-                    "earlier input.format until the input is idle, and change it then."
-                )
-        self._stored = set(self.streams.by_name)
+                raise UserError(STILL_WAITING)
+            delayed = state.get("delayed")
+            if delayed and ("tags" if self._tags else "records") in held:
+                encode = self._tags.joiner(stream).encode if self._tags else self._delayed.encode
+                self.streams.restore(stream, delayed, encode)
+        if self._tags:
+            self._tags.restore_held(held.get("tags", []))
+        self._stored = set(parts) - {INDEX}
 
 
 def _from_1(content: list[Any]) -> list[Any]:

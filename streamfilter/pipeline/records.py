@@ -1,10 +1,12 @@
 """Rows that come as records: flat or nested dicts, with a field for each sensor."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
 
+from streamfilter.base.arrays import Mask
 from streamfilter.base.verdicts import Verdicts
 from streamfilter.codecs.cells import LONGEST_NAME, label, numbers
 from streamfilter.codecs.editing import Codec, Edits, dig, put
@@ -63,42 +65,18 @@ class RecordPipeline:
             for at in places:
                 bodies[at] = self.codec.write(bodies[at], None, unjudged("streams"))
             return
-        decode: Any = self._decode_flat if type(contents) is FlatBatch else self._decode
-        self.streams.clean(stream, places, decode, bodies, contents)
+        self.streams.clean(stream, places, self.decode, bodies, contents)
 
-    def _decode_flat(
-        self, stream: Stream, places: Sequence[int], bodies: list[Any], flat: FlatBatch
-    ) -> Batch:
-        """In bulk, if the stream has nothing to learn from these messages."""
-        rows, sensors, names = np.array(places), stream.filter.sensors, stream.fields.stamps
-        if stream.fields.paths or len(rows) < max(FEWEST_IN_BULK, len(flat.keys) // 200):
-            values = None
-        else:
-            columns = np.array([stream.columns.get(key, -1) for key in flat.keys])
-            allowed = np.array([_allowed(stream, key) for key in flat.keys])
-            values = flat.gather(rows, columns, allowed, len(sensors))
-        if values is None:
-            return self._decode(
-                stream, places, bodies, {at: self.codec.load(bodies[at]) for at in places}
-            )
-
-        def encode(verdicts: Verdicts) -> None:
-            for at, body in zip(
-                places, flat.write(rows, columns, sensors, values, verdicts), strict=True
-            ):
-                bodies[at] = body
-
-        times = combined([flat.times(name)[rows] for name in names], len(rows))
-        shown = names if self.streams.observer else ()
-        stamps = joined([list(map(flat.cells(name).__getitem__, places)) for name in shown])
-        return stream.batch(encode, times, stamps, values)
-
-    def _decode(
+    def decode(
         self, stream: Stream, places: Sequence[int], bodies: list[Any], contents: Any
     ) -> Batch:
+        if type(contents) is FlatBatch:
+            if batch := self._decode_flat(stream, places, bodies, contents):
+                return batch
+            contents = {at: self.codec.load(bodies[at]) for at in places}
         fields, records = stream.fields, [contents[at] for at in places]
         known = all(map(fields.settled.issuperset, records))
-        flat, crowded = (records, ()) if known else self._learn(stream, records)
+        flat, crowded = (records, None) if known else self._learn(stream, records)
         sensors, pick = stream.filter.sensors, stream.pick
         cells: list[Any] = []
         for record in flat:
@@ -107,14 +85,11 @@ class RecordPipeline:
             except KeyError:
                 cells += map(record.get, sensors)
 
-        def encode(verdicts: Verdicts) -> None:
-            qualities, edits = render(verdicts, sensors, cells, self.settings)
-            if paths := fields.paths:
-                edits = {row: _nested(new, records[row], paths) for row, new in edits.items()}
-            for row in crowded:
-                qualities[row]["skipped"] = "sensors"
-            for row, at in enumerate(places):
-                bodies[at] = self.codec.write(bodies[at], edits.get(row), qualities[row])
+        def encode(stream: Stream, batch: Batch, verdicts: Verdicts) -> None:
+            own = map(bodies.__getitem__, places)
+            written = self.write(stream, batch, verdicts, own, records, cells)
+            for at, body in zip(places, written, strict=True):
+                bodies[at] = body
 
         silent = stamps = None
         if self.settings.input.on_change:
@@ -122,12 +97,54 @@ class RecordPipeline:
         if self.streams.observer:
             stamps = joined([[record.get(name) for record in flat] for name in fields.stamps])
         times = self.stamps.of_records(flat, fields.stamps)
-        values, unreadable, censored = numbers(cells, (len(flat), len(sensors)))
-        return stream.batch(encode, times, stamps, values, unreadable, censored, silent)
+        readings = numbers(cells, (len(flat), len(sensors)))
+        batch = stream.batch(encode, places, times, stamps, *readings, silent)
+        batch.crowded = crowded
+        return batch
 
-    def _learn(self, stream: Stream, records: Sequence[Record]) -> tuple[list[Record], list[int]]:
+    def write(
+        self,
+        stream: Stream,
+        batch: Batch,
+        verdicts: Verdicts,
+        bodies: Iterable[Any],
+        records: Sequence[Record],
+        cells: Sequence[Any],
+    ) -> list[Any]:
+        """The cleaned bodies. `cells` has the sensors' readings, row after row."""
+        qualities, edits = render(verdicts, batch.sensors, cells, self.settings)
+        if paths := stream.fields.paths:
+            edits = {row: _nested(new, records[row], paths) for row, new in edits.items()}
+        for row in () if batch.crowded is None else np.flatnonzero(batch.crowded):
+            qualities[row]["skipped"] = "sensors"
+        return list(map(self.codec.write, bodies, map(edits.get, count()), qualities))
+
+    def _decode_flat(
+        self, stream: Stream, places: Sequence[int], bodies: list[Any], flat: FlatBatch
+    ) -> Batch | None:
+        """In bulk, if the stream has nothing to learn from these messages."""
+        rows, sensors, names = np.array(places), stream.filter.sensors, stream.fields.stamps
+        if stream.fields.paths or len(rows) < max(FEWEST_IN_BULK, len(flat.keys) // 200):
+            return None
+        columns = np.array([stream.columns.get(key, -1) for key in flat.keys])
+        allowed = np.array([_allowed(stream, key) for key in flat.keys])
+        if (values := flat.gather(rows, columns, allowed, len(sensors))) is None:
+            return None
+
+        def encode(stream: Stream, batch: Batch, verdicts: Verdicts) -> None:
+            for at, body in zip(
+                places, flat.write(rows, columns, sensors, values, verdicts), strict=True
+            ):
+                bodies[at] = body
+
+        times = combined([flat.times(name)[rows] for name in names], len(rows))
+        shown = names if self.streams.observer else ()
+        stamps = joined([list(map(flat.cells(name).__getitem__, places)) for name in shown])
+        return stream.batch(encode, places, times, stamps, values)
+
+    def _learn(self, stream: Stream, records: Sequence[Record]) -> tuple[list[Record], Mask | None]:
         """The records flattened, and the rows with too many sensors."""
-        fields, flat, crowded = stream.fields, list(records), []
+        fields, flat, crowded = stream.fields, list(records), None
         for row, record in enumerate(records):
             if fields.knows(record):
                 continue
@@ -138,9 +155,11 @@ class RecordPipeline:
                 if name not in record and (path := _path(record, name)):
                     fields.paths[name] = path
             if fields.overflowed:
-                crowded.append(row)
+                crowded = np.zeros(len(records), bool) if crowded is None else crowded
+                crowded[row] = True
                 self.streams.note_overflow()
-        self.streams.widen(stream)
+        if stream.starts:
+            stream.widen()
         return flat, crowded
 
 

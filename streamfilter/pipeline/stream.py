@@ -9,13 +9,13 @@ import numpy as np
 
 from streamfilter.base.arrays import Codes, Floats, Mask, Signs
 from streamfilter.base.rows import RowBatch
-from streamfilter.base.verdicts import Verdicts
 from streamfilter.codecs.gateways.grades import Grade
 from streamfilter.config.settings import Settings
 from streamfilter.config.settings.input import seconds
 from streamfilter.filter.filter import Filter
 from streamfilter.models import health
-from streamfilter.pipeline.batch import Batch
+from streamfilter.pipeline.batch import Batch, Encode
+from streamfilter.pipeline.delay import HeldRows
 from streamfilter.pipeline.fields import Fields
 from streamfilter.pipeline.holding import Holder
 from streamfilter.pipeline.presence import REVIEW_EVERY, Presence
@@ -36,6 +36,7 @@ class Stream:
         self.holder = Holder(seconds(settings.input.hold))
         self.filter = Filter.restore(state["filter"], settings) if state else Filter(settings)
         self.presence = Presence()
+        self.held: HeldRows | None = None  # where the filter looks ahead
         self.on_retire: Callable[[list[str]], None] = lambda names: None
         if state:
             self.fields.restore(state["fields"])
@@ -53,6 +54,7 @@ class Stream:
             "fields": self.fields.state(),
             "held": [self.holder.last, self.holder.rows],
             "presence": self.presence.state(),
+            "delayed": self.held and self.held.state(),
         }
 
     def reset_counts(self) -> None:
@@ -64,7 +66,7 @@ class Stream:
             return Tally()
         status, anomaly, flag, cause = self.backlog.take()
         self.health.add(health.bad_readings(flag, cause))
-        new = Tally.of(self.filter.sensors[: flag.shape[1]], status, anomaly, flag, cause)
+        new = Tally.of(self.backlog.sensors, status, anomaly, flag, cause)
         self.tally.add(new)
         return new
 
@@ -85,27 +87,29 @@ class Stream:
         self.presence.widen(len(self.filter.sensors), known=True)
         self._index()
 
-    def review(self) -> None:
-        """Retire the sensors that are gone. The counts must be up to date."""
+    def review(self) -> list[str]:
+        """The sensors that are gone."""
         absent, once = self.presence.review()
         if self.presence.rows % FORGET_EVERY < REVIEW_EVERY < self.presence.rows:
             self.fields.forget_rare()
         if self.filter.frozen:  # it could not learn a sensor again
             absent &= once
         declared, sensors = self.fields.settings.sensors, self.filter.sensors
-        gone = [
+        return [
             n for n in compress(sensors, absent) if n in self.fields.sensors and n not in declared
         ]
-        if gone:
-            kept = np.ones(len(sensors), bool)
-            kept[[self.columns[name] for name in gone]] = False
-            self.filter.remove_sensors(gone)
-            self.fields.retire(gone)
-            self.health.keep(kept)
-            self.holder.last = self.holder.last[:, kept[: self.holder.last.shape[1]]]
-            self.presence.heard = self.presence.heard.compress(kept, axis=1)
-            self.on_retire(gone)
-            self._index()
+
+    def retire(self, gone: list[str]) -> None:
+        """No row may be held, and the counts must be up to date."""
+        kept = np.ones(len(self.columns), bool)
+        kept[[self.columns[name] for name in gone]] = False
+        (self.held.look_ahead if self.held else self.filter).remove_sensors(gone)
+        self.fields.retire(gone)
+        self.health.keep(kept)
+        self.holder.last = self.holder.last[:, kept[: self.holder.last.shape[1]]]
+        self.presence.heard = self.presence.heard.compress(kept, axis=1)
+        self.on_retire(gone)
+        self._index()
 
     def _index(self) -> None:
         sensors = self.filter.sensors
@@ -116,7 +120,8 @@ class Stream:
 
     def batch(
         self,
-        encode: Callable[[Verdicts], None],
+        encode: Encode,
+        places: Any,
         times: Floats,
         stamps: Any,
         values: Floats,
@@ -128,9 +133,9 @@ class Stream:
         """The next rows. `silent` has the unreported cells of a source that reports changes."""
         not_due, raw, broken = None, values, unreadable
         if self.starts or len(self.columns) != len(self.fields.sensors):
-            sensors, rows = self.fields.sensors, len(values)
-            starts = [self.starts.get(n, 0) if n in sensors else rows for n in self.columns]
-            not_due, self.starts = np.arange(rows)[:, None] < np.array(starts, int), {}
+            known, count = self.fields.sensors, len(values)
+            starts = [self.starts.get(n, 0) if n in known else count for n in self.columns]
+            not_due, self.starts = np.arange(count)[:, None] < np.array(starts, int), {}
             values[not_due] = np.nan
         if grades is not None:
             bad = grades == Grade.BAD
@@ -146,12 +151,5 @@ class Stream:
             heard = np.where(broken if not_due is None else broken & ~not_due, 0.0, values)
         if (once := self.presence.add(heard, times)) is not None:
             not_due = once if not_due is None else once | not_due
-        return Batch(
-            RowBatch(times, values, held, censored),
-            encode,
-            stamps,
-            raw,
-            unreadable,
-            grades,
-            not_due,
-        )
+        rows, sensors = RowBatch(times, values, held, censored), self.filter.sensors
+        return Batch(rows, sensors, encode, stamps, places, raw, unreadable, grades, not_due)

@@ -10,9 +10,10 @@ from streamfilter.base.arrays import Floats
 from streamfilter.base.errors import UserError
 from streamfilter.base.verdicts import Role, Verdicts
 from streamfilter.codecs.cells import LONGEST_NAME
-from streamfilter.config.settings import Settings
+from streamfilter.config.settings import WHOLE_FILE, Settings
 from streamfilter.config.settings.input import ONE_STREAM
-from streamfilter.pipeline.batch import Batch
+from streamfilter.pipeline.batch import Batch, Encode
+from streamfilter.pipeline.delay import HeldRows, Judged, is_set
 from streamfilter.pipeline.stream import Stream
 from streamfilter.pipeline.tally import Tally
 
@@ -35,7 +36,11 @@ class Streams:
         self.counting = True
         self.notes: dict[str, str] = {}  # warnings for the user, by topic
         self.headings: dict[str, str] = {}  # what the columns of a long table are
-        self.release: Callable[[str], bool] = lambda name: True  # False: it cannot give way now
+        self.evict: Callable[[str], bool] = lambda name: True  # False: it cannot give way now
+        self.delayed = is_set(settings.delay)
+        self.holding: dict[Stream, HeldRows] = {}  # the streams that may have rows held
+        # Live, a stream's rows must be out before it can be evicted, as its state goes with it.
+        self.longest_wait = settings.limits.idle // (1 if settings.delay == WHOLE_FILE else 2)
 
     def admit(self, name: str, records: int = 1) -> Stream | None:
         """The stream of the next record, or None past the limit. Further records may follow it."""
@@ -84,7 +89,7 @@ class Streams:
                 f"that groups the records, or to {ONE_STREAM}; or raise limits.streams."
             )
         idlest = next(iter(self.by_name.values()))
-        if self.clock - idlest.seen < limits.idle or not self.release(idlest.name):
+        if self.clock - idlest.seen < limits.idle or not self.evict(idlest.name):
             return False
         self.tally.add(idlest.count())
         self.tally.evicted += 1
@@ -103,12 +108,6 @@ class Streams:
             "Choose among them with input.sensors or input.ignore, or split it with input.stream.",
         )
 
-    def widen(self, stream: Stream) -> None:
-        """Make room for the sensors that `Stream.learn` found."""
-        if stream.starts:
-            self.tally.add(stream.count())  # the backlog holds rows of one width
-            stream.widen()
-
     def clean(self, stream: Stream, rows: Any, decode: Callable[..., Batch], *source: Any) -> None:
         """The one way. `decode(stream, some of the rows, *source)` makes each batch."""
         start, presence = 0, stream.presence
@@ -116,18 +115,58 @@ class Streams:
             stop = start + presence.review_at - presence.rows
             batch, start = decode(stream, rows[start:stop], *source), stop
             if not len(batch.raw):  # such as tags that all came late
-                batch.encode(Verdicts.empty(*batch.raw.shape))
-                continue
-            verdicts = stream.filter.process(batch.rows)
-            batch.amend(verdicts)
-            if self.counting and (stream.backlog.add(verdicts) or stream.name not in self.by_name):
+                batch.encode(stream, batch, Verdicts.empty(*batch.raw.shape))
+            elif self.delayed:
+                held = stream.held or HeldRows(stream.filter, self.settings.delay)
+                self.holding[stream] = stream.held = held
+                self._finish_all(stream, held.add(batch, self.longest_wait))
+            else:
+                self._finish(stream, batch, stream.filter.process(batch.rows))
+            if presence.rows == presence.review_at and (gone := stream.review()):
+                self.flush([stream])
                 self.tally.add(stream.count())
-            if self.observer:
-                self.observer(stream.name, stream.filter.sensors, batch.stamps, batch.raw, verdicts)
-            batch.encode(verdicts)
-            if presence.rows == presence.review_at:
+                stream.retire(gone)
+
+    def _finish(self, stream: Stream, batch: Batch, verdicts: Verdicts) -> None:
+        """Pass on final verdicts."""
+        batch.amend(verdicts)
+        if self.counting:
+            if stream.backlog.sensors != batch.sensors:
                 self.tally.add(stream.count())
-                stream.review()
+                stream.backlog.sensors = batch.sensors
+            if stream.backlog.add(verdicts) or self.by_name.get(stream.name) is not stream:
+                self.tally.add(stream.count())
+        if self.observer:
+            self.observer(stream.name, batch.sensors, batch.stamps, batch.raw, verdicts)
+        batch.encode(stream, batch, verdicts)
+
+    def _finish_all(self, stream: Stream, judged: Judged) -> None:
+        stream.changed = True
+        for batch, verdicts in judged:
+            self._finish(stream, batch, verdicts)
+
+    def flush(self, streams: Iterable[Stream] | None = None) -> None:
+        """Give held rows their verdicts now."""
+        for stream in list(self.holding if streams is None else streams):
+            if held := self.holding.pop(stream, None):
+                self._finish_all(stream, held.flush())
+
+    def release(self, now: int) -> int:
+        """Flush the streams that keep others waiting. Returns the first place still held, or `now`.
+
+        `now` is the least place that a further row can have.
+        """
+        if not self.holding:
+            return now
+        self.flush(s for s, held in self.holding.items() if held.is_overdue(now, self.longest_wait))
+        return min((held.oldest for held in self.holding.values() if held.batches), default=now)
+
+    def restore(self, stream: Stream, state: dict[str, Any], encode: Encode) -> None:
+        """Take back a stream's held rows. Under another delay they wait no longer."""
+        self.holding[stream] = stream.held = HeldRows.restore(state, stream.filter, encode)
+        if stream.held.delay != self.settings.delay:
+            self.flush([stream])
+            stream.held = None
 
     def settle(self) -> None:
         """Bring every tally up to date."""
@@ -176,7 +215,6 @@ class Streams:
 
     def adopt(self, model: StoredModel, stream: str | None = None) -> list[str]:
         """Swap stored models into running streams."""
-        self.settle()
         snapshots = {found: _snapshot_for(found.name, model) for found in self._select(stream)}
         having = [found for found, snapshot in snapshots.items() if snapshot]
         return self._change(having, lambda found: found.adopt(snapshots[found]))

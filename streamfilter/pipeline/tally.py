@@ -57,6 +57,7 @@ class Backlog:
 
     def __init__(self) -> None:
         self._parts = [bytearray() for _ in range(4)]
+        self.sensors: tuple[str, ...] = ()  # the same for all its rows
 
     def __bool__(self) -> bool:
         return bool(self._parts[0])

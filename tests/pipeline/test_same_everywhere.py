@@ -94,7 +94,7 @@ def test_columns_of_text_as_from_csv(size):
     table = table.cast(pa.schema(dict.fromkeys(table.column_names, pa.string())))
     pipe = TablePipeline(settings())
     pipe.fix_columns(table[:size])
-    out = pa.concat_tables(pipe.process(table[at : at + size]) for at in range(0, 450, size))
+    out = pa.concat_tables(pipe.process(table[at : at + size])[0] for at in range(0, 450, size))
     assert out.column_names == list(expected())
     same(out.to_pandas()[SENSORS], expected())
 
@@ -104,8 +104,8 @@ def test_a_long_table(size):
     long = faulty().melt("time", var_name="TagName").dropna().sample(frac=1, random_state=0)
     table = pa.Table.from_pandas(long.sort_values("time"), preserve_index=False)
     pipe = TablePipeline(settings())
-    parts = [pipe.process(table[at : at + size]) for at in range(0, len(table), size)]
-    out = pa.concat_tables([*parts, pipe.flush()]).to_pandas()
+    parts = [pipe.process(table[at : at + size])[0] for at in range(0, len(table), size)]
+    out = pa.concat_tables([*parts, *pipe.flush()]).to_pandas()
     same(out.pivot(index="time", columns="TagName", values="value"), expected())
     assert out["time"].is_monotonic_increasing
     assert out.loc[out["value.raw"] == 1e30, "value.flag"].tolist() == ["replaced"]

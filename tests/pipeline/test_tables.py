@@ -41,7 +41,7 @@ def test_a_column_keeps_its_type(kind):
 def test_an_arrow_column_keeps_its_type(kind):
     table = pa.Table.from_pandas(spiked())
     table = table.set_column(1, "s0", table["s0"].cast(kind))
-    out = TablePipeline(settings(**RANGED)).process(table)
+    [out] = TablePipeline(settings(**RANGED)).process(table)
     assert out["s0"].type == out["s0.raw"].type == kind
     assert out["s0.raw"][280] == table["s0"][280] != out["s0"][280]
     assert out["s0"][:200] == table["s0"][:200]

@@ -21,6 +21,7 @@ from streamfilter.cli.options import INPUT, OUTPUT, column_options, config_optio
 @config_option
 @click.option("--model", metavar="FILE", help="Start from a model that `fit` wrote.")
 @click.option("--report", type=OUTPUT, metavar="FILE.html", help="Draw what was done, on a page.")
+@click.option("--live", is_flag=True, help="Do not look ahead: give what the service would.")
 @click.option("--mode", type=click.Choice(["repair", "flag"]), help="`flag` changes no value.")
 @click.option(
     "--dead-letters",
@@ -35,11 +36,13 @@ def command(
     config: str | None,
     report: str | None,
     dead_letters: str | None,
+    live: bool,
     **overrides: Any,
 ) -> None:
     """Clean a file or a pipe.
 
     IN is CSV, JSON Lines, Parquet or Excel, gzipped or not, or - for standard input.
+    In a file, each row is judged by the later ones too. A pipe is cleaned live.
 
     \b
         streamfilter clean plant.csv -o clean.csv --report report.html
@@ -71,7 +74,8 @@ def command(
 
             recording = stack.enter_context(open_report(report, Path(opened.name).name))
         detect = not (config or overrides["input"]["format"])
-        job = Job(opened, settings, dead, recording.add if recording else None, detect, output)
+        observer = recording.add if recording else None
+        job = Job(opened, settings, dead, observer, detect, output, look_ahead=not live)
         if recording:
             recording.dates = job.streams.settings.file.dates
         with following(job, "Cleaning", bar=not printed) as step:

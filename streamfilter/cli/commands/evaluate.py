@@ -38,7 +38,7 @@ def command(source: str, config: str | None, as_json: bool, **overrides: Any) ->
     from streamfilter.files.job import Job
     from streamfilter.report.recording import Recording
 
-    settings = load_settings(config, mode="repair", **overrides)  # also for a shadow's file
+    settings = load_settings(config, mode="repair", delay=0, **overrides)  # for any service's file
     bar = partial(track, console=Console(stderr=True), transient=True)
     with InputFile(source, settings.file) as opened, TemporaryFile() as spool:
         recording = Recording(spool)

@@ -32,7 +32,9 @@ def command(source: str, output: str, config: str | None, **overrides: Any) -> N
     from streamfilter.files.model_file import save_model
 
     # The service's own file will do, though it names the model to be made, and freezes it.
-    settings = replace(load_settings(config, refit={"frozen": False}, **overrides), model=None)
+    settings = replace(
+        load_settings(config, delay=0, refit={"frozen": False}, **overrides), model=None
+    )
     refuse_overwrite([source, config], [output, default_path(output)])
     with InputFile(source, settings.file) as opened, DeadLetters(default_path(output)) as dead:
         job = Job(opened, settings, dead, detect=not (config or overrides["input"]["format"]))

@@ -1,6 +1,6 @@
 """Tables in, tables out."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +36,8 @@ class TablePipeline:
         self.long: Long | None = None
         self._started = False
         self._unsorted: list[pa.Table] = []  # a long table that is not in time order waits whole
+        # Wide tables with held rows: the place after their last row, their columns and verdicts.
+        self._waiting: deque[tuple[int, dict[str, Any], Callable[[], TableVerdicts]]] = deque()
 
     @property
     def annotated(self) -> list[str]:
@@ -60,30 +62,41 @@ class TablePipeline:
             late = {*late, *sensors}
             self._wide.fix({name: Column(cells) for name, cells in _arrays(first).items()}, late)
 
-    def process(self, table: pa.Table) -> pa.Table:
+    def process(self, table: pa.Table) -> list[pa.Table]:
+        """The cleaned tables that are ready, in order."""
         self._start(table.column_names, lambda: table)
         if self.long:
             if not self.long.in_time_order:
                 self._unsorted.append(table)
                 table = table[:0]
-            return self._joined(self.long.judge(table))
+            return [self._joined(self.long.judge(table))]
         arrays = _arrays(table)
         judged = self._wide.judge({n: Column(cells) for n, cells in arrays.items()}, len(table))
-        return pa.table(self._laid_out(self.layout(len(table)), judged, arrays))
+        self._waiting.append((self.streams.clock, arrays, judged))
+        return self._ready()
 
-    def flush(self) -> pa.Table | None:
-        """The rows of a long table that still wait for their neighbours."""
+    def _ready(self) -> list[pa.Table]:
+        held, ready = self.streams.release(self.streams.clock), []
+        while self._waiting and self._waiting[0][0] <= held:
+            _, arrays, verdicts = self._waiting.popleft()
+            judged = verdicts()
+            ready.append(pa.table(self._laid_out(self.layout(len(judged.status)), judged, arrays)))
+        return ready
+
+    def flush(self) -> list[pa.Table]:
+        """All the rows that still wait."""
         if not self.long:
-            return None
+            self.streams.flush()
+            return self._ready()
         tables, self._unsorted = self._unsorted, []
         rest = pa.concat_tables(tables or [self.long.schema.empty_table()])
         if len(rest):
             self.streams.note("order", "The rows were not in time order, and now are.")
             rest = rest.combine_chunks().take(np.argsort(self.long.times(rest), kind="stable"))
-        return self._joined(self.long.judge(rest, last=True))
+        return [self._joined(self.long.judge(rest, last=True))]
 
     def process_frame(self, frame: "pd.DataFrame") -> "pd.DataFrame":
-        """A wide frame keeps its index. All of a long frame's rows are closed."""
+        """A wide frame keeps its index. No row is left waiting."""
         from streamfilter.pipeline.tables import frames
 
         names = [str(name) for name in frame.columns]
@@ -92,11 +105,12 @@ class TablePipeline:
         if self.long:
             table = frames.as_arrow(frame)
             self.long.expect(table.schema)  # each frame has types of its own
-            return pa.concat_tables([self.process(table), self.flush()]).to_pandas()
+            return pa.concat_tables(self.process(table) + self.flush()).to_pandas()
         series = dict(zip(names, (cells for _, cells in frame.items()), strict=True))
         columns = {name: frames.column_of(cells) for name, cells in series.items()}
         judged = self._wide.judge(columns, len(frame), frames.times_of(frame.index))
-        return frames.like(frame, self._laid_out(frames.FrameColumns(len(frame)), judged, series))
+        self.streams.flush()
+        return frames.like(frame, self._laid_out(frames.FrameColumns(len(frame)), judged(), series))
 
     def _start(self, names: Sequence[str], as_table: Callable[[], pa.Table]) -> None:
         """The first table shows whether they are long or wide."""

@@ -1,7 +1,7 @@
 """Judge tables that have a column for each sensor."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ Table = Mapping[str, Column]
 
 OUR_OWN = re.compile(rf"(.*)\.({'|'.join(OF_A_SENSOR)}|code)(_\d+)?")
 SAMPLE = 1000
+MOST_CELLS, FEWEST_ROWS = 10_000_000, 10_000  # that wait behind a stream's held rows
 
 
 class Wide:
@@ -41,8 +42,16 @@ class Wide:
         self.annotated = [n for n in self._open(table) if n in late or self._promising(n, table[n])]
         self.fixed = True
 
-    def judge(self, table: Table, length: int, index: Column | None = None) -> TableVerdicts:
-        """`index` has the times, for a table without a column of them."""
+    def judge(
+        self, table: Table, length: int, index: Column | None = None
+    ) -> Callable[[], TableVerdicts]:
+        """Returns what to call once none of the rows is held.
+
+        `index` has the times, for a table without a column of them.
+        """
+        streams, start = self.streams, self.streams.clock
+        most = max(MOST_CELLS // max(len(table), 1), FEWEST_ROWS)
+        streams.longest_wait = min(streams.longest_wait, most)
         names = self._open(table)
         if self.fixed:
             self._note_left_out(table, (n for n in names if n not in self.annotated))
@@ -61,20 +70,20 @@ class Wide:
         found: list[tuple[Any, ...]] = []
         judged = set(self.annotated)
 
+        def encode(stream: Stream, batch: Batch, verdicts: Verdicts) -> None:
+            rows = batch.places - start
+            block = _block(rows)
+            for word in OF_A_ROW:
+                getattr(out, word)[block] = getattr(verdicts, word)
+            places = np.array([numbers.get(name, -1) for name in batch.sensors], small)
+            at = np.flatnonzero(verdicts.flag != 0)
+            row, column = np.divmod(at, max(len(places), 1))
+            found.append((places[column], *Findings.of(verdicts, at, rows[row])))
+
         def decode(stream: Stream, rows: Ints) -> Batch:
-            block = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
             self._learn(stream, offered, rows)
-            sensors = stream.filter.sensors
+            sensors, block = stream.filter.sensors, _block(rows)
             judged.update(stream.fields.sensors)
-            places = np.array([numbers.get(name, -1) for name in sensors], small)
-
-            def encode(verdicts: Verdicts) -> None:
-                for word in OF_A_ROW:
-                    getattr(out, word)[block] = getattr(verdicts, word)
-                at = np.flatnonzero(verdicts.flag != 0)
-                row, column = np.divmod(at, max(len(sensors), 1))
-                found.append((places[column], *Findings.of(verdicts, at, rows[row])))
-
             values, unreadable, censored = _stacked(
                 list(map(offered.get, sensors)), block, len(rows)
             )
@@ -82,15 +91,16 @@ class Wide:
             if self.settings.input.on_change:
                 silent = np.isnan(values) if unreadable is None else np.isnan(values) & ~unreadable
             shown = None if stamps is None else stamps.take(rows)
-            return stream.batch(encode, times[block], shown, values, unreadable, censored, silent)
+            readings = values, unreadable, censored, silent
+            return stream.batch(encode, rows + start, times[block], shown, *readings)
 
         for stream, rows in groups.items():
             stream.fields.meet(name for name in table if name not in offered)
             self.streams.clean(stream, rows, decode)
         if not self.fixed:
             self.annotated = [n for n in names if n in judged or _may_be_sensor(table[n])]
-        out.findings.update(by_column(found, {name: numbers[name] for name in self.annotated}))
-        return out
+        annotated = {name: numbers[name] for name in self.annotated}
+        return lambda: out._replace(findings=by_column(found, annotated))
 
     def _kind(self, name: str) -> str | None:
         if name not in self._kinds:
@@ -174,7 +184,12 @@ class Wide:
                 self.streams.note_overflow()
             if not telling or fields.overflowed:
                 break
-        self.streams.widen(stream)
+        if stream.starts:
+            stream.widen()
+
+
+def _block(rows: Ints) -> Ints | slice:
+    return slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
 
 
 def _stamps(columns: list[Column]) -> Any:

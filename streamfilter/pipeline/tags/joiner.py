@@ -1,22 +1,25 @@
 """One stream of tags: from messages into rows, through the filter, and back into messages."""
 
+from collections import deque
 from collections.abc import Callable
+from itertools import islice
 from typing import Any
 
 import msgspec
 
-from streamfilter.base.verdicts import Cause, Flag, Status
+from streamfilter.base.verdicts import Cause, Flag, Status, Verdicts
 from streamfilter.codecs.gateways.mapping import Reading
 from streamfilter.codecs.gateways.writer import TagWriter, conform
 from streamfilter.codecs.quality import Quality, entry, is_changed, unjudged
 from streamfilter.codecs.stamps import DAY
 from streamfilter.config.settings.input import seconds
+from streamfilter.pipeline.batch import Batch
 from streamfilter.pipeline.stream import Stream
 from streamfilter.pipeline.streams import Streams
 from streamfilter.pipeline.tags.assembler import Assembler, Progress, layers
 from streamfilter.pipeline.tags.intervals import Intervals
 from streamfilter.pipeline.tags.queue import Message, Queue
-from streamfilter.pipeline.tags.rows import Row, decode
+from streamfilter.pipeline.tags.rows import Row, decode, give_verdicts
 from streamfilter.pipeline.tags.unjudged import screen
 
 AddedTicket = Callable[[Any, Any], Any]  # from the tickets of the tag's last message and the row's
@@ -37,7 +40,9 @@ class Joiner:
         )
         self.intervals = Intervals()
         self.queue = Queue(None if self.whole_rows else writer.message)
-        self.closed: list[Row] = []  # and not yet judged
+        self.closed: list[Row] = []  # and not yet decoded
+        self.decoded: deque[Row] = deque()  # from the first whose verdict is awaited
+        self.noted = 0  # the released messages that have their place in the output
         self.latest: dict[str, tuple[Message, Reading]] = {}  # the pattern for added messages
         self.lost: set[str] = set()  # tags last reported as missing
         self.values: dict[str, Any] = {}  # for whole rows: each tag's last cleaned value
@@ -74,8 +79,18 @@ class Joiner:
 
     def judge(self) -> None:
         """Put the closed rows through the filter."""
-        rows, self.closed, on_change = self.closed, [], self.writer.mapping.on_change
-        self.streams.clean(self.stream, rows, decode, self.streams, self._emit, on_change)
+        rows, self.closed = self.closed, []
+        self.streams.clean(self.stream, rows, self._decode)
+
+    def _decode(self, stream: Stream, rows: list[Row]) -> Batch:
+        self.decoded += rows
+        return decode(stream, rows, self.streams, self.encode, self.writer.mapping.on_change)
+
+    def encode(self, stream: Stream, batch: Batch, verdicts: Verdicts) -> None:
+        rows = islice((row for row in self.decoded if row.awaited), len(batch.raw))
+        give_verdicts(rows, batch.sensors, verdicts, self.streams.settings)
+        while self.decoded and not self.decoded[0].awaited:
+            self._emit(self.decoded.popleft())
 
     def _forget(self, tags: list[str]) -> None:
         self.lost.difference_update(tags)
@@ -95,7 +110,7 @@ class Joiner:
 
     def _close_alone(self, reading: Reading, reason: str) -> None:
         reading.quality = CLOSED
-        self.closed.append(Row({}, passed=[(reading, reason)]))
+        self.closed.append(Row({}, self.streams.clock, passed=[(reading, reason)]))
 
     def _close(self, readings: list[Reading]) -> None:
         for reading in readings:
@@ -105,7 +120,7 @@ class Joiner:
             if row and all(_repeats(r, row.readings[tag]) for tag, r in layer.items()):
                 row.duplicates += layer.values()
             else:
-                row = Row(layer, None if row else self.intervals)
+                row = Row(layer, self.streams.clock, None if row else self.intervals)
                 self.closed.append(row)
 
     def _emit(self, row: Row) -> None:
@@ -189,7 +204,10 @@ class Joiner:
         messages = {id(message): message for message, _ in self.latest.values()}
         numbers = {identity: number for number, identity in enumerate(messages)}
         as_json = msgspec.json.encode
+        waiting = self.queue.messages.values() if self.decoded else ()
+        addresses = {id(r): (r.message, at) for w in waiting for at, r in enumerate(w.readings)}
         return self.queue.state() | {
+            "decoded": [row.state(lambda r: addresses[id(r)]) for row in self.decoded],
             "progress": self.assembler.progress,
             "schedule": self.intervals,
             "messages": list(messages.values()),
@@ -201,6 +219,9 @@ class Joiner:
     def restore(self, state: dict[str, Any]) -> None:
         from_json = msgspec.json.decode
         self.queue.restore(state)
+        self.noted, waiting = self.queue.released, self.queue.messages
+        for row in state.get("decoded", ()):
+            self.decoded.append(Row.restore(row, lambda at: waiting[at[0]].readings[at[1]]))
         self.lost = set(state["lost"])
         self.assembler.progress = msgspec.convert(state["progress"], Progress)
         self.intervals = msgspec.convert(state["schedule"], Intervals)

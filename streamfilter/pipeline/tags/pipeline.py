@@ -1,5 +1,6 @@
 """Tag messages of all streams, on their way into rows and out again."""
 
+from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
@@ -33,9 +34,11 @@ class TagPipeline:
         self.writer = TagWriter(mapping, codec, streams.settings)
         self.joiners: dict[str, Joiner] = {}
         self._silence = max(streams.settings.limits.idle // 10, 1)  # records
-        self._order: list[tuple[Joiner | None, Any]] = []  # a queue's releases, or a lone message
+        # In their order, and each with the clock: a queue's releases, or a lone message.
+        self.ready: deque[tuple[int, Joiner | None, Any]] = deque()
+        self._closing: dict[Joiner, None] = {}  # those that may have rows to judge
         self._format_1 = False
-        streams.release = self._release
+        streams.evict = self._evict
 
     def process(self, messages: Iterable[Message], contents: Iterable[Any]) -> list[Message]:
         """Take messages, and return those that are now ready."""
@@ -46,28 +49,33 @@ class TagPipeline:
                 self._add(message, content)
         return self._judge()
 
-    def _judge(self) -> list[Message]:
+    def _judge(self, flush: bool = False) -> list[Message]:
         """Rows are judged together, but messages leave in the order in which they were released."""
-        order, self._order, ready = self._order, [], list[Message]()
-        for joiner, released in order:
-            if joiner is None:
-                ready.append(released)
-                continue
-            if joiner.closed:
-                joiner.judge()
-            ready += joiner.queue.take(released)
-        return ready
+        closing, self._closing, out = self._closing, {}, list[Message]()
+        for closer in closing:
+            closer.judge()
+        if flush:
+            self.streams.flush()
+        held = self.streams.release(self.streams.clock)
+        waiting = any(rows.batches for rows in self.streams.holding.values())
+        while self.ready and not (waiting and self.ready[0][0] >= held):
+            _, joiner, released = self.ready.popleft()
+            if joiner:
+                joiner.stream.changed = True
+            out += joiner.queue.take(released) if joiner else [released]
+        return out
 
     def _note_progress(self, joiner: Joiner) -> None:
-        progress = (joiner, joiner.queue.released)
-        if not self._order or self._order[-1] != progress:
-            self._order.append(progress)
+        self._closing[joiner] = None
+        if joiner.queue.released > joiner.noted:
+            joiner.noted = joiner.queue.released
+            self.ready.append((self.streams.clock, joiner, joiner.noted))
 
     def _add(self, message: Message, content: Any) -> None:
         key = message[0]
         stream = self.streams.admit(self.reader.stream_of(key, content))
         if stream is None:
-            self._order.append((None, self._marked(message, content, "streams")))
+            self.ready.append((self.streams.clock, None, self._marked(message, content, "streams")))
         else:
             readings = self.reader.readings(key, content)
             if not readings:
@@ -80,7 +88,7 @@ class TagPipeline:
                     "The source's quality codes are not understood, so its readings count as good."
                     " Name their convention in input.codes: 0 is good in opcua, but bad in opcda.",
                 )
-            joiner = self._joiner(stream)
+            joiner = self.joiner(stream)
             joiner.add(message, readings)
             self._note_progress(joiner)
         if self.streams.clock % self._silence == 0:
@@ -93,7 +101,7 @@ class TagPipeline:
                 joiner.stream.changed = True
                 joiner.add(message, [])
                 return self._note_progress(joiner)
-        self._order.append((None, message))
+        self.ready.append((self.streams.clock, None, message))
 
     def locate(self, key: Any, content: Any) -> tuple[str, float | None]:
         times = (r.time for r in self.reader.readings(key, content) if r.time is not None)
@@ -103,7 +111,7 @@ class TagPipeline:
         for joiner in self._waiting():
             joiner.flush()
             self._note_progress(joiner)
-        return self._judge()
+        return self._judge(flush=True)
 
     def patience(self) -> float | None:
         """Long enough that the slowest stream's next row would have come."""
@@ -117,7 +125,16 @@ class TagPipeline:
         return self.joiners[name].state() if name in self.joiners else None
 
     def restore(self, stream: Stream, state: dict[str, Any]) -> None:
-        self._joiner(stream).restore(state)
+        self.joiner(stream).restore(state)
+
+    def held(self) -> list[Any]:
+        return [(clock, j and j.stream.name, released) for clock, j, released in self.ready]
+
+    def restore_held(self, held: list[Any]) -> None:
+        self.ready = deque(
+            (clock, None, tuple(what)) if name is None else (clock, self.joiners[name], what)
+            for clock, name, what in held
+        )
 
     def replay_format_1(self, replaying: bool) -> None:
         """Close rows when the release that stored format 1 did, until the next snapshot.
@@ -128,7 +145,7 @@ class TagPipeline:
         for joiner in self.joiners.values():
             joiner.assembler.format_1 = replaying
 
-    def _joiner(self, stream: Stream) -> Joiner:
+    def joiner(self, stream: Stream) -> Joiner:
         if stream.name not in self.joiners:
             self.joiners[stream.name] = Joiner(self.streams, stream, self.writer, self.added_ticket)
             assembler = self.joiners[stream.name].assembler
@@ -139,7 +156,7 @@ class TagPipeline:
     def _waiting(self) -> list[Joiner]:
         return [joiner for _, joiner in sorted(self.joiners.items()) if joiner.queue]
 
-    def _release(self, name: str) -> bool:
+    def _evict(self, name: str) -> bool:
         if name in self.joiners and self.joiners[name].queue:
             return False
         self.joiners.pop(name, None)

@@ -84,10 +84,11 @@ class Queue:
     def state(self) -> dict[str, Any]:
         """Readings are kept as JSON, which holds any cell that a message can."""
         waiting = [(p.message, msgspec.json.encode(p.readings)) for p in self.messages.values()]
-        return {"queue": waiting, "released": self.released, "added": self._added}
+        return {"queue": waiting, "released": self.taken, "added": self._added}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.taken = self.released = self.appended = state["released"]
         self._added = {after: list(map(tuple, added)) for after, added in state["added"].items()}
         for message, readings in state["queue"]:
             self.append(tuple(message), msgspec.json.decode(readings, type=list[Reading]))
+        self.release()

@@ -1,6 +1,6 @@
 """Closed rows of tags: decoded into a batch, and given their verdicts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -11,29 +11,49 @@ from streamfilter.codecs.cells import numbers, written
 from streamfilter.codecs.gateways.grades import Grade
 from streamfilter.codecs.gateways.mapping import Reading
 from streamfilter.codecs.quality import render, unjudged
-from streamfilter.pipeline.batch import Batch
+from streamfilter.config.settings import Settings
+from streamfilter.pipeline.batch import Batch, Encode
 from streamfilter.pipeline.stream import Stream
 from streamfilter.pipeline.streams import Streams
 from streamfilter.pipeline.tags.intervals import Intervals
 
+STORED = ("place", "sensors", "held", "missed", "awaited")
+
 
 class Row(Struct):
     readings: dict[str, Reading]
+    place: int  # the pipeline's count of messages when it closed
     intervals: Intervals | None = None  # None if it repeats a time stamp: no tag is due in it
     passed: list[tuple[Reading, str]] = []  # those that go unjudged, and why
     duplicates: list[Reading] = []  # they share the verdict of their tag's reading
     sensors: list[str] = []  # the tags of `readings` that are sensors
     held: dict[str, Any] = {}  # the values of silent tags
-    missed: dict[
-        str, int
-    ] = {}  # regular tags that were due and did not come: their rows of silence
+    missed: dict[str, int] = {}  # regular tags that were due and did not come: their silent rows
     estimates: list[Reading] = []  # for the flagged tags that have no reading
+    awaited: bool = False  # its verdict is still to come
+
+    def state(self, address: Callable[[Reading], Any]) -> dict[str, Any]:
+        """Its readings are stored with their messages, and only referred to here."""
+        return {name: getattr(self, name) for name in STORED} | {
+            "readings": list(map(address, self.readings.values())),
+            "passed": [(address(reading), reason) for reading, reason in self.passed],
+            "duplicates": list(map(address, self.duplicates)),
+        }
+
+    @classmethod
+    def restore(cls, state: dict[str, Any], reading: Callable[[Any], Reading]) -> "Row":
+        return cls(
+            {found.tag: found for found in map(reading, state["readings"])},
+            passed=[(reading(address), reason) for address, reason in state["passed"]],
+            duplicates=list(map(reading, state["duplicates"])),
+            **{name: state[name] for name in STORED},
+        )
 
 
 def decode(
-    stream: Stream, rows: list[Row], streams: Streams, emit: Callable[[Row], None], on_change: bool
+    stream: Stream, rows: list[Row], streams: Streams, encode: Encode, on_change: bool
 ) -> Batch:
-    """Each row is given to `emit`, in order, once its readings have their verdicts."""
+    """The batch of those rows that hold sensors. They become `awaited`."""
     judged = _learn(streams, stream, rows)
     sensors = stream.filter.sensors
     shape, width = (len(judged), len(sensors)), len(sensors)
@@ -43,25 +63,9 @@ def decode(
     grades = bytes([(reading and reading.grade) or 0 for reading in found])
     firsts = [next(iter(row.readings.values())) for row in judged]
 
-    def encode(verdicts: Verdicts) -> None:
-        qualities, changes = render(verdicts, sensors, cells, streams.settings)
-        for number, (row, quality) in enumerate(zip(judged, qualities, strict=True)):
-            findings, quality["sensors"] = quality["sensors"], {}
-            first, new = firsts[number], changes.get(number, {})
-            for reading in row.readings.values():
-                reading.quality = quality
-            for tag, finding in findings.items():
-                if tag not in row.readings:
-                    cell = row.held.get(tag)
-                    row.estimates.append(Reading(tag, cell, first.stamp, first.time, Grade.GOOD))
-                reading = row.readings.get(tag) or row.estimates[-1]
-                reading.quality, reading.finding = quality, finding
-                reading.change = (new[tag],) if tag in new else ()
-        for row in rows:
-            emit(row)
-
     batch = stream.batch(
         encode,
+        np.array([row.place for row in judged], int),
         np.array([reading.time for reading in firsts], float),
         [reading.stamp for reading in firsts],
         *numbers(cells, shape),
@@ -76,7 +80,7 @@ def decode(
             tag = sensors[at]
             if held is not None and held[number, at]:
                 if censored is None or not censored[number, at]:
-                    row.held[tag] = cells[number * width + at] = written(batch.raw.item(number, at))
+                    row.held[tag] = written(batch.raw.item(number, at))
                 absent[number, at] = False
             elif row.intervals and row.intervals.missed(tag):
                 absent[number, at] = False
@@ -85,6 +89,28 @@ def decode(
     if absent.any():
         batch.not_due = absent if batch.not_due is None else absent | batch.not_due
     return batch
+
+
+def give_verdicts(
+    awaited: Iterable[Row], sensors: tuple[str, ...], verdicts: Verdicts, settings: Settings
+) -> None:
+    rows, cells = list(awaited), dict[int, Any]()
+    for at in verdicts.flag.ravel().nonzero()[0].tolist():
+        row, tag = rows[at // len(sensors)], sensors[at % len(sensors)]
+        cells[at] = row.readings[tag].cell if tag in row.readings else row.held.get(tag)
+    qualities, changes = render(verdicts, sensors, cells, settings)
+    for number, (row, quality) in enumerate(zip(rows, qualities, strict=True)):
+        findings, quality["sensors"], row.awaited = quality["sensors"], {}, False
+        new = changes.get(number, {})
+        for reading in row.readings.values():
+            reading.quality = quality
+        for tag, finding in findings.items():
+            if tag not in row.readings:
+                first, cell = next(iter(row.readings.values())), row.held.get(tag)
+                row.estimates.append(Reading(tag, cell, first.stamp, first.time, Grade.GOOD))
+            reading = row.readings.get(tag) or row.estimates[-1]
+            reading.quality, reading.finding = quality, finding
+            reading.change = (new[tag],) if tag in new else ()
 
 
 def _learn(streams: Streams, stream: Stream, rows: list[Row]) -> list[Row]:
@@ -99,9 +125,11 @@ def _learn(streams: Streams, stream: Stream, rows: list[Row]) -> list[Row]:
         row.sensors = list(filter(fields.sensors.__contains__, readings))
         if row.sensors or any(map(fields.may_become_sensor, readings)):
             judged.append(row)
+            row.awaited = True
         elif readings:
             streams.tally.passed["no_readings"] += 1
             for reading in readings.values():
                 reading.quality = unjudged("no_readings")
-    streams.widen(stream)
+    if stream.starts:
+        stream.widen()
     return judged
