@@ -62,9 +62,7 @@ class Cleaner:
         if self._joins_tags:
             raise UserError("clean_one takes whole rows. Give tags to clean, as a long DataFrame.")
         stream = self._streams.admit(self._records.stream_of(key, record))
-        bodies = [record]
-        self._records.clean(stream, (0,), bodies, (record,))
-        return bodies[0]
+        return self._records.clean_one(stream, record)
 
     def clean(self, frame: "pd.DataFrame") -> "pd.DataFrame":
         """A copy of the frame, cleaned, with the `quality.*` and `<sensor>.*` columns."""

@@ -26,7 +26,7 @@ _is_number = re.compile(NUMBER, re.ASCII).match
 Numbers = tuple[Floats, Mask | None, Signs | None]  # values; unreadable and censored cells
 
 
-class _Plain(msgspec.Struct, array_like=True):
+class Plain(msgspec.Struct, array_like=True):
     """Checks the types of many cells at once."""
 
     cells: list[float | int | None]
@@ -76,7 +76,7 @@ def is_blank(cell: Any) -> bool:
 def numbers(cells: Sequence[Any], shape: tuple[int, ...]) -> Numbers:
     """The cells as readings, those that hold text or objects instead, and those that are bounds."""
     try:
-        plain = msgspec.convert((cells,), _Plain).cells
+        plain = msgspec.convert((cells,), Plain).cells
         return np.fromiter(plain, float, len(cells)).reshape(shape), None, None
     except (msgspec.ValidationError, OverflowError):
         values = np.fromiter(map(number, cells), float, len(cells))

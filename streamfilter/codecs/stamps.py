@@ -53,9 +53,15 @@ class StampReader:
             return from_epoch(numbers(cells, (len(cells),))[0])
         return np.fromiter(map(_seconds, cells, repeat(self.dates)), float, len(cells))
 
+    def of_record(self, record: dict[str, Any], names: Sequence[str]) -> float:
+        """A lone record cannot repay the work in bulk."""
+        if len(names) == 1:
+            return _seconds(record.get(names[0]), self.dates)
+        return self.of_records([record], names)[0] if names else nan
+
     def of_records(self, records: Sequence[dict[str, Any]], names: Sequence[str]) -> Floats:
-        if len(records) == len(names) == 1:  # a lone record cannot repay the work in bulk
-            return np.array((_seconds(records[0].get(names[0]), self.dates),))
+        if len(records) == len(names) == 1:
+            return np.array((self.of_record(records[0], names),))
         return combined(
             [self.times([r.get(name) for r in records]) for name in names], len(records)
         )

@@ -5,10 +5,11 @@ from itertools import count
 from typing import Any
 
 import numpy as np
+from msgspec import ValidationError, convert
 
 from streamfilter.base.arrays import Mask
 from streamfilter.base.verdicts import Verdicts
-from streamfilter.codecs.cells import LONGEST_NAME, label, numbers
+from streamfilter.codecs.cells import LONGEST_NAME, Plain, label, numbers
 from streamfilter.codecs.editing import Codec, Edits, dig, put
 from streamfilter.codecs.flat_json.batch import ANYTHING, BLANK, NOTHING, READING, TEXT, FlatBatch
 from streamfilter.codecs.quality import render, unjudged
@@ -28,6 +29,7 @@ class RecordPipeline:
     def __init__(self, streams: Streams, codec: Codec) -> None:
         self.streams, self.settings, self.codec = streams, streams.settings, codec
         self.stamps = StampReader(self.settings.file.dates)
+        self._plain = not (streams.observer or self.settings.input.on_change)
 
     def stream_of(self, key: bytes | str | None, record: Record) -> str:
         field = self.settings.input.stream
@@ -52,6 +54,37 @@ class RecordPipeline:
         )
         tag = label(record["tag"])
         return tag if name in ("", tag) else f"{name}/{tag}"
+
+    def clean_one(self, stream: Stream | None, record: Record) -> Any:
+        """What `clean` gives with no delay and no counts, skipping the steps with nothing to do."""
+        if stream and (cells := self._routine_cells(stream, record)):
+            row = stream.row
+            row.times[0] = self.stamps.of_record(record, stream.fields.stamps)
+            stream.presence.add(row.values, row.times)
+            verdicts = stream.filter.process(row)
+            qualities, edits = render(verdicts, stream.filter.sensors, cells, self.settings)
+            return self.codec.write(record, edits.get(0), qualities[0])
+        bodies = [record]
+        self.clean(stream, (0,), bodies, (record,))
+        return bodies[0]
+
+    def _routine_cells(self, stream: Stream, record: Record) -> Any:
+        """The readings, if the stream has nothing to learn from them. They go into its `row`."""
+        fields, presence = stream.fields, stream.presence
+        if (
+            self._plain
+            and presence.all_recur
+            and presence.rows + 1 < presence.review_at
+            and not fields.paths
+            and len(fields.sensors) == len(stream.columns)
+            and (fields.settled.issuperset(record) or fields.knows(record))
+        ):
+            try:
+                stream.row.values[0] = cells = convert((stream.pick(record),), Plain).cells
+            except (KeyError, ValidationError, OverflowError):
+                return None
+            return cells
+        return None
 
     def clean(
         self,

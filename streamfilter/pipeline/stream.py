@@ -114,8 +114,9 @@ class Stream:
     def _index(self) -> None:
         sensors = self.filter.sensors
         self.columns = {name: column for column, name in enumerate(sensors)}
+        self.row = RowBatch(np.empty(1), np.empty((1, len(sensors))))  # reused for lone records
         self.pick: Callable[[Mapping[str, Any]], Iterable[Any]] = (
-            itemgetter(*sensors) if len(sensors) > 1 else lambda record: map(record.get, sensors)
+            itemgetter(*sensors) if len(sensors) > 1 else lambda record: [*map(record.get, sensors)]
         )
 
     def batch(

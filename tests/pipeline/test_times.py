@@ -13,7 +13,7 @@ MOMENTS = pd.Series(pd.date_range("2026-03-13 10:00", periods=60, freq="1010s"))
 SECONDS = (MOMENTS - pd.Timestamp(0)).dt.total_seconds().to_numpy()
 READINGS = plant(60, share=0).drop(columns="time")
 WRITTEN = ["%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S.0000000+00:00"]
-WRITTEN += ["%Y-%m-%dT%H:%M:%S.000000000Z"]
+WRITTEN += ["%Y-%m-%dT%H:%M:%S.000000000Z", "%d.%m.%Y %H:%M:%S"]
 WRITTEN += ["%d.%m.%Y %H.%M.%S", "%m/%d/%Y %I:%M:%S %p", "%d %b %Y %H:%M:%S", "%Y%m%dT%H%M%S"]
 STAMPS = [{"time": MOMENTS.dt.strftime(form)} for form in WRITTEN] + [
     {"ts": (SECONDS * 1000).astype(int)},

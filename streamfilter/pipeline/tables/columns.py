@@ -67,6 +67,10 @@ class Column:
             return _floats(micros.view(pa.int64())) / 1e6
         if Column(cells[:20]).unreadable is None and self.unreadable is None:
             return from_epoch(self.numbers)
+        if isinstance(cells, pa.Array) and is_text(cells.type):
+            with suppress(pa.ArrowInvalid):  # a stamp without a colon
+                if (times := _by_the_hour(cells, reader)) is not None:
+                    return times
         return reader.times(self.tolist())
 
     @cached_property
@@ -89,6 +93,17 @@ def joined_stamps(columns: list[pa.Array]) -> pa.Array:
     rest = [*(pc.utf8_lpad(part, 2, "0") for part in parts[1:]), *["00"] * (6 - len(parts))]
     day = pc.binary_join_element_wise(year, *rest[:2], "-")
     return pc.binary_join_element_wise(day, pc.binary_join_element_wise(*rest[2:], ":"), " ")
+
+
+def _by_the_hour(stamps: pa.Array, reader: StampReader) -> Floats | None:
+    """What stands before the first colon recurs, as does the rest, so each is read only once."""
+    parts = pc.split_pattern(stamps, ":", max_splits=1)
+    hours, rests = (pc.list_element(parts, at).dictionary_encode() for at in (0, 1))
+    if not pc.all(pc.match_substring_regex(rests.dictionary, r"^[0-5]\d(:[0-5]\d)?$")).as_py():
+        return None
+    on_the_hour = reader.times([f"{hour}:00" for hour in hours.dictionary.to_pylist()])
+    past = reader.times([f"0:{rest}" for rest in rests.dictionary.to_pylist()])
+    return _floats(pc.add(pc.take(on_the_hour, hours.indices), pc.take(past, rests.indices)))
 
 
 def _of_numpy(cells: np.ndarray) -> Numbers:
