@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from streamfilter.analysis.added_columns import verdict_columns
 from streamfilter.analysis.document import Block, Figures, Heading, Table
 from streamfilter.base.errors import UserError
 from streamfilter.base.words import counted, listed, number, percent, require
 from streamfilter.config.settings import Settings
+from streamfilter.files.added_columns import verdict_columns
 from streamfilter.models.formula import digits_for, figure, formula
 from streamfilter.models.regression import OUTLYING, Regression, regress
 from streamfilter.pipeline.fields import kind_by_name

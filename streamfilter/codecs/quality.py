@@ -125,6 +125,15 @@ def parse(qualities: Sequence[Quality], columns: Mapping[str, int], width: int) 
     return out
 
 
+def quality_in(node: Any, field: str) -> Quality | None:
+    """That of a cleaned object. Cleaning puts its own after any that was there."""
+    for name in reversed(node) if type(node) is dict else ():
+        ours = name == field or name.removeprefix(f"{field}_").isdecimal()
+        if ours and type(node[name]) is dict and type(node[name].get("sensors")) is dict:
+            return node[name]
+    return None
+
+
 def unjudged(reason: str, status: Status = Status.WARMING_UP) -> Quality:
     """The quality of a record that passes through."""
     return {

@@ -12,9 +12,11 @@ from streamfilter.base.words import suggestion
 from streamfilter.config.settings import WHOLE_FILE, Settings
 from streamfilter.files.dead_letters import DeadLetters
 from streamfilter.files.feeds import MessageFeed, Start, TableFeed, sensors_of
+from streamfilter.files.incident_file import IncidentFile
 from streamfilter.files.input_file import InputFile
 from streamfilter.files.model_file import load_model
 from streamfilter.files.output_file import open_output, output_kind
+from streamfilter.pipeline.messages import Cleaned
 from streamfilter.pipeline.streams import Observer, StoredModel
 
 
@@ -34,6 +36,7 @@ class Job:
         detect: bool = False,
         output: Path | str = "-",
         look_ahead: bool = False,
+        incidents: IncidentFile | None = None,
     ) -> None:
         if look_ahead and source.size is not None:
             settings = replace(settings, delay=WHOLE_FILE)
@@ -46,6 +49,7 @@ class Job:
             else TableFeed(source, settings, start)
         )
         self.streams = self._feed.pipeline.streams
+        self._incidents, self.streams.tracking = incidents, incidents is not None
 
     def write(self, step: Callable[[], None]) -> None:
         """Clean the file. `step` is called after each batch."""
@@ -73,7 +77,13 @@ class Job:
     def _batches(self, step: Callable[[], None]) -> Iterator[Any]:
         for batch in self._feed.cleaned():
             yield batch
+            if self._incidents:
+                messages = isinstance(batch, Cleaned)
+                self._incidents.add(batch.incidents if messages else self.streams.take_incidents())
             step()
+        if self._incidents:
+            streams = self.streams.by_name.values()
+            self._incidents.finish([last for each in streams for last in each.tracker.finish()])
         if self.streams.clock:
             self._check_columns()
 

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from itertools import chain
+from typing import Any
 
 from msgspec.structs import replace
 
+from streamfilter.codecs.editing import Unreadable
 from streamfilter.codecs.gateways.mapping import mapping_of
+from streamfilter.codecs.json_codec import read
 from streamfilter.config.settings import Settings
 from streamfilter.files.formats.json_reader import JsonLines, read_messages
 from streamfilter.files.input_file import InputFile
@@ -29,3 +32,15 @@ def open_messages(
             note = f"These look like {found} messages. If so, set input.format."
         source.notes["format"] = note
     return settings, chain([first], batches)
+
+
+def read_cleaned(
+    source: InputFile, batch: JsonLines, settings: Settings, lists: bool
+) -> Iterator[tuple[bytes | None, Any]]:
+    """The keys and contents of cleaned messages, which may have outgrown the input's limits."""
+    roomy = replace(settings.limits, message_bytes=2**31, depth=200)
+    for value, line, key in zip(*batch, strict=True):
+        try:
+            yield key, read(value, roomy, lists)[1]
+        except Unreadable as error:
+            raise source.problem(line, f"cannot be read: {error.args[1]}") from None

@@ -27,9 +27,13 @@ KINDS = {
 UNWRITTEN = {".xls", ".xlsm", ".ods", ".zip", ".bz2", ".xz", ".zst", ".html", ".feather", ".avro"}
 
 
+def suffix_of(path: Path | str) -> str:
+    return Path(str(path).lower().removesuffix(".gz")).suffix
+
+
 def output_kind(path: Path | str, source: InputFile) -> str:
     """A name that says nothing, such as `-`, gets JSON Lines for messages and CSV for a table."""
-    suffix = Path(str(path).lower().removesuffix(".gz")).suffix
+    suffix = suffix_of(path)
     if suffix in UNWRITTEN:
         raise UserError(
             f"cannot write {suffix} files. End the name in .csv, .tsv, .jsonl, .parquet or .xlsx, "

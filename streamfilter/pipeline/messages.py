@@ -13,10 +13,11 @@ from streamfilter.codecs.gateways.mapping import mapping_of
 from streamfilter.config.settings import Settings
 from streamfilter.pipeline.delay import BACKOFF
 from streamfilter.pipeline.delayed_records import DelayedRecords
+from streamfilter.pipeline.incidents.incident import Incident
 from streamfilter.pipeline.records import FEWEST_IN_BULK, RecordPipeline
 from streamfilter.pipeline.stream import Stream
 from streamfilter.pipeline.streams import Observer, StoredModel, Streams
-from streamfilter.pipeline.tags.pipeline import AddedTicket, Message, TagPipeline
+from streamfilter.pipeline.tags.pipeline import AddedTicket, TagPipeline
 
 __all__ = ["REASONS", "Cleaned", "DeadLetter", "MessagePipeline"]
 
@@ -43,6 +44,7 @@ class Cleaned(NamedTuple):
     values: Sequence[bytes | None]
     tickets: Sequence[Any]
     dead: list[DeadLetter]
+    incidents: Sequence[Incident] = ()  # each comes once as it opens, and once as it closes
 
 
 class MessagePipeline:
@@ -62,6 +64,7 @@ class MessagePipeline:
     ) -> None:
         self.settings = settings
         self.streams = Streams(settings, model, observer)
+        self.streams.tracking = True
         self.codec = codec_for(settings)
         self._records = RecordPipeline(self.streams, self.codec)
         mapping = mapping_of(settings)
@@ -85,16 +88,20 @@ class MessagePipeline:
             keys, values, tickets, contents = self._read(keys, values, tickets, dead)
             if self._tags:
                 messages = zip(keys, values, tickets, strict=True)
-                return _cleaned(self._tags.process(messages, contents), dead)
+                return self._cleaned(_unzip(self._tags.process(messages, contents), 3), dead)
             name_of, pairs = self._records.stream_of, zip(keys, contents, strict=True)
             names = (None if content is None else name_of(key, content) for key, content in pairs)
         out, groups = list(values), self.streams.group(names)
         if self.streams.delayed or self._delayed.keys:
             self._delayed.add(groups, keys, out, tickets, contents)
-            return Cleaned(*self._delayed.take(), dead)
+            return self._cleaned(self._delayed.take(), dead)
         for stream, places in groups.items():
             self._records.clean(stream, places, out, contents)
-        return Cleaned(keys, out, tickets, dead)
+        return self._cleaned((keys, out, tickets), dead)
+
+    def _cleaned(self, out: Sequence[Any], dead: list[DeadLetter]) -> Cleaned:
+        keys, values, tickets = out
+        return Cleaned(keys, values, tickets, dead, self.streams.take_incidents())
 
     def _scan(self, keys: Sequence[Key], values: Sequence[bytes | None]) -> FlatBatch | None:
         """Bulk work needs no more of a message than its key, its stamp and its readings."""
@@ -132,9 +139,9 @@ class MessagePipeline:
         """Let every message go."""
         self._patience *= BACKOFF
         if self._tags:
-            return _cleaned(self._tags.flush(), [])
+            return self._cleaned(_unzip(self._tags.flush(), 3), [])
         self.streams.flush()
-        return Cleaned(*self._delayed.take(), [])
+        return self._cleaned(self._delayed.take(), [])
 
     @property
     def patience(self) -> float | None:
@@ -219,11 +226,6 @@ def _part(parts: Mapping[str, bytes], name: str) -> bytes:
     if name not in parts:
         raise UserError(f"the stored state is cut short: it lacks its part {name or 'index'!r}")
     return parts[name]
-
-
-def _cleaned(messages: list[Message], dead: list[DeadLetter]) -> Cleaned:
-    keys, values, tickets = _unzip(messages, 3)
-    return Cleaned(keys, values, tickets, dead)
 
 
 def _unzip(rows: Sequence[tuple[Any, ...]], width: int) -> list[list[Any]]:

@@ -10,6 +10,7 @@ import numpy as np
 from streamfilter.base.arrays import Codes, Floats, Mask, Signs
 from streamfilter.base.rows import RowBatch
 from streamfilter.codecs.gateways.grades import Grade
+from streamfilter.codecs.gateways.mapping import reports_changes
 from streamfilter.config.settings import Settings
 from streamfilter.config.settings.input import seconds
 from streamfilter.filter.filter import Filter
@@ -18,6 +19,8 @@ from streamfilter.pipeline.batch import Batch, Encode
 from streamfilter.pipeline.delay import HeldRows
 from streamfilter.pipeline.fields import Fields
 from streamfilter.pipeline.holding import Holder
+from streamfilter.pipeline.incidents.incident import Incident
+from streamfilter.pipeline.incidents.tracker import Tracker
 from streamfilter.pipeline.presence import REVIEW_EVERY, Presence
 from streamfilter.pipeline.tally import Backlog, Tally
 
@@ -37,10 +40,13 @@ class Stream:
         self.filter = Filter.restore(state["filter"], settings) if state else Filter(settings)
         self.presence = Presence()
         self.held: HeldRows | None = None  # where the filter looks ahead
+        self.tracker = Tracker(name, holes=not reports_changes(settings))
         self.on_retire: Callable[[list[str]], None] = lambda names: None
         if state:
             self.fields.restore(state["fields"])
             self.holder.last, self.holder.rows = state["held"]
+            if "incidents" in state:
+                self.tracker.restore(state["incidents"])
             if state["presence"]:
                 self.presence.restore(state["presence"])
             else:
@@ -54,6 +60,7 @@ class Stream:
             "fields": self.fields.state(),
             "held": [self.holder.last, self.holder.rows],
             "presence": self.presence.state(),
+            "incidents": self.tracker.state(),
             "delayed": self.held and self.held.state(),
         }
 
@@ -99,8 +106,8 @@ class Stream:
             n for n in compress(sensors, absent) if n in self.fields.sensors and n not in declared
         ]
 
-    def retire(self, gone: list[str]) -> None:
-        """No row may be held, and the counts must be up to date."""
+    def retire(self, gone: list[str]) -> list[Incident]:
+        """No row may be held, and the counts must be up to date. Returns what closes with them."""
         kept = np.ones(len(self.columns), bool)
         kept[[self.columns[name] for name in gone]] = False
         (self.held.look_ahead if self.held else self.filter).remove_sensors(gone)
@@ -110,6 +117,7 @@ class Stream:
         self.presence.heard = self.presence.heard.compress(kept, axis=1)
         self.on_retire(gone)
         self._index()
+        return self.tracker.keep(kept)
 
     def _index(self) -> None:
         sensors = self.filter.sensors

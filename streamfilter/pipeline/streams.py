@@ -14,6 +14,7 @@ from streamfilter.config.settings import WHOLE_FILE, Settings
 from streamfilter.config.settings.input import ONE_STREAM
 from streamfilter.pipeline.batch import Batch, Encode
 from streamfilter.pipeline.delay import HeldRows, Judged, is_set
+from streamfilter.pipeline.incidents.incident import Incident
 from streamfilter.pipeline.stream import Stream
 from streamfilter.pipeline.tally import Tally
 
@@ -33,7 +34,9 @@ class Streams:
         self.by_name: OrderedDict[str, Stream] = OrderedDict()  # the longest idle first
         self.clock = 0  # records so far
         self.tally = Tally()
-        self.counting = True
+        self.counting, self.tracking = True, False  # of verdicts, and of incidents
+        self._news: list[Incident] = []
+        self._evicted: list[Stream] = []  # whose incidents are still to close
         self.notes: dict[str, str] = {}  # warnings for the user, by topic
         self.headings: dict[str, str] = {}  # what the columns of a long table are
         self.evict: Callable[[str], bool] = lambda name: True  # False: it cannot give way now
@@ -94,6 +97,7 @@ class Streams:
         self.tally.add(idlest.count())
         self.tally.evicted += 1
         del self.by_name[idlest.name]
+        self._evicted += [idlest] * self.tracking
         return True
 
     def note(self, topic: str, sentence: str) -> None:
@@ -125,7 +129,7 @@ class Streams:
             if presence.rows == presence.review_at and (gone := stream.review()):
                 self.flush([stream])
                 self.tally.add(stream.count())
-                stream.retire(gone)
+                self._news += stream.retire(gone)
 
     def _finish(self, stream: Stream, batch: Batch, verdicts: Verdicts) -> None:
         """Pass on final verdicts."""
@@ -136,6 +140,8 @@ class Streams:
                 stream.backlog.sensors = batch.sensors
             if stream.backlog.add(verdicts) or self.by_name.get(stream.name) is not stream:
                 self.tally.add(stream.count())
+        if self.tracking:
+            self._news += stream.tracker.add(batch.sensors, batch.rows.times, batch.raw, verdicts)
         if self.observer:
             self.observer(stream.name, batch.sensors, batch.stamps, batch.raw, verdicts)
         batch.encode(stream, batch, verdicts)
@@ -167,6 +173,16 @@ class Streams:
         if stream.held.delay != self.settings.delay:
             self.flush([stream])
             stream.held = None
+
+    def take_incidents(self) -> list[Incident]:
+        """Those that have opened or closed since the last call, each stream's in their order."""
+        for stream in self._evicted:
+            self._news += stream.tracker.finish(all_over=True)
+        news, self._news, self._evicted = self._news, [], []
+        return news
+
+    def open_incidents(self) -> list[Incident]:
+        return [found for stream in self.by_name.values() for found in stream.tracker.open.values()]
 
     def settle(self) -> None:
         """Bring every tally up to date."""

@@ -33,7 +33,7 @@ def sentence(stats: Statistics) -> str:
         faults = f"{share} of the readings were faulty or missing, {where}"
     else:
         faults = f"No sensor fault was found in {counted(readings, 'reading')}"
-    if not (events := stats.events.count):
+    if not (events := stats.counts["event"]):
         return f"{faults}."
     were = "was" if events == 1 else "were"
     return f"{faults}; {counted(events, 'process event')} {were} passed on."
@@ -59,6 +59,7 @@ def figures(stats: Statistics) -> list[KeyFigure]:
     replaced, imputed, missing, suspect = map(
         stats.total, (Flag.REPLACED, Flag.IMPUTED, Flag.MISSING, Flag.SUSPECT)
     )
+    events = stats.counts["event"]
     kept = 1 - (replaced + imputed + missing) / max(readings, 1)
     return [
         KeyFigure("kept", percent(kept), "kept as they came"),
@@ -66,7 +67,5 @@ def figures(stats: Statistics) -> list[KeyFigure]:
         KeyFigure("gap", f"{imputed:,}", "imputed"),
         *([KeyFigure("missing", f"{missing:,}", "missing")] if missing else []),
         KeyFigure("doubt", f"{suspect:,}", "suspect, and kept"),
-        KeyFigure(
-            "event", f"{stats.events.count:,}", "process event" + "s" * (stats.events.count != 1)
-        ),
+        KeyFigure("event", f"{events:,}", "process event" + "s" * (events != 1)),
     ]

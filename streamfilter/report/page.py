@@ -14,8 +14,8 @@ import numpy as np
 
 from streamfilter.base.verdicts import Cause, Flag, Status
 from streamfilter.models.health import LASTING
+from streamfilter.pipeline.incidents.incident import Incident
 from streamfilter.report import headline
-from streamfilter.report.incidents import Incident, describe
 from streamfilter.report.recording import Recording
 from streamfilter.report.statistics import Statistics, StreamStatistics
 from streamfilter.report.traces import CLOSE_UP, PackedTables, trace
@@ -29,7 +29,7 @@ SCRIPTS = "data.js", "time.js", "chart.js", "view.js", "cursor.js", "page.js"
 
 def render(recording: Recording, title: str) -> bytes:
     stats = Statistics(recording)
-    incidents = describe(stats)
+    incidents = stats.incidents
     ranking = stats.ranking()
     numbers = {name: s for s, name in enumerate(recording.streams)}
     concerned = [
@@ -85,12 +85,8 @@ def _content(
             {"trace": traces[s][column], **_health(stats.streams[s], column)} for s, column in shown
         ],
         "sensorCount": sum(len(stream.sensors) for stream in stats.streams),
-        "incidents": incidents,
-        "unlisted": {
-            "fault": stats.faults.unlisted,
-            "event": stats.events.unlisted,
-            "doubt": stats.doubts.unlisted,
-        },
+        "incidents": [i.message() | {"start": i.rows[0], "end": i.rows[1]} for i in incidents],
+        "unlisted": stats.unlisted,
     }
 
 

@@ -12,7 +12,9 @@ import pyarrow as pa
 from streamfilter.base import archive
 from streamfilter.base.arrays import Floats
 from streamfilter.base.verdicts import Verdicts
+from streamfilter.codecs.gateways.mapping import reports_changes
 from streamfilter.codecs.stamps import StampReader
+from streamfilter.config.settings import Settings
 from streamfilter.pipeline.tables.columns import Column
 
 MAX_STREAMS = 2000  # the rows of further streams are only counted
@@ -101,7 +103,11 @@ class Recording:
         self.streams: dict[str, StreamRecording] = {}
         self.rows_left_out = 0
         self.dates: str | None = None  # how `01/02/2026` reads, if that is known
+        self.on_change = False  # a long step in time is then no outage
         self._spool = spool
+
+    def expect(self, settings: Settings) -> None:
+        self.dates, self.on_change = settings.file.dates, reports_changes(settings)
 
     def add(
         self, stream: str, sensors: Sequence[str], times: Any, raw: Floats, verdicts: Verdicts

@@ -1,18 +1,20 @@
-"""The first pass over a recording: counts, health, regimes, and where the incidents lie."""
+"""The first pass over a recording: counts, health, regimes, and the largest incidents."""
 
+from collections import Counter
+from heapq import heappush, heappushpop
 from typing import Any
 
 import numpy as np
 
-from streamfilter.base.arrays import Floats, Ints, Mask
+from streamfilter.base.arrays import Floats, Mask
 from streamfilter.base.verdicts import Cause, Flag, Status
 from streamfilter.models.health import DowntimeHistory, Forecast, Indicators, bad_readings
+from streamfilter.pipeline.incidents.incident import Incident
+from streamfilter.pipeline.incidents.tracker import Tracker
 from streamfilter.report.jumps import JumpFinder
 from streamfilter.report.recording import RecordedRows, Recording, StreamRecording
-from streamfilter.report.runs import RunFinder
 
-BRIDGE = 10  # calm rows that do not end an event
-HEAVIEST_READING = 20  # no one reading outweighs more missing ones than this
+LISTED = {"fault": 700, "event": 150, "doubt": 75, "outage": 75}  # the most incidents of a kind
 MAX_REGIMES = 12
 MAX_TRAITS = 4  # the sensors named as setting a regime apart
 
@@ -90,10 +92,14 @@ class Statistics:
 
     def __init__(self, recording: Recording) -> None:
         self.rows_left_out = recording.rows_left_out
-        self.faults = RunFinder(keep=700)
-        self.events = RunFinder(keep=200, bridge=BRIDGE)
-        self.doubts = RunFinder(keep=100, bridge=BRIDGE)
-        self.streams = [self._scan(i, rows) for i, rows in enumerate(recording.streams.values())]
+        self.counts: Counter[str] = Counter()  # of incidents, by kind
+        self._heaps: dict[str, list[tuple[float, int, Incident]]] = {kind: [] for kind in LISTED}
+        self.streams = [
+            self._scan(rows, recording.on_change) for rows in recording.streams.values()
+        ]
+        kept = sorted((entry for heap in self._heaps.values() for entry in heap), reverse=True)
+        self.incidents = [incident for _, _, incident in kept]
+        self.unlisted = {kind: self.counts[kind] - len(self._heaps[kind]) for kind in LISTED}
 
     def total(self, flag: Flag) -> int:
         return sum(int(stream.flags[:, flag].sum()) for stream in self.streams)
@@ -109,34 +115,26 @@ class Statistics:
         ]
         return [key[2:] for key in sorted(keys)]
 
-    def _scan(self, number: int, recording: StreamRecording) -> StreamStatistics:
+    def _scan(self, recording: StreamRecording, on_change: bool) -> StreamStatistics:
         stream, history = StreamStatistics(recording), DowntimeHistory()
+        tracker, faults = Tracker(recording.name, holes=not on_change), self._heaps["fault"]
         for block in recording.blocks():
-            verdicts = block.verdicts
-            bad = bad_readings(verdicts.flag, verdicts.cause)
+            bad = bad_readings(block.verdicts.flag, block.verdicts.cause)
             stream.add(block, bad)
             history.add(bad)
-            rows, columns = np.nonzero(bad)
-            weights = _fault_weights(block, rows, columns)
-            self.faults.add(number, block.start + rows, columns, weights, block.stop)
-            # A doubt about a named fault is already listed under its sensor.
-            named = (bad & (verdicts.flag == Flag.SUSPECT)).any(axis=1)
-            for finder, marked in (
-                (self.events, verdicts.status == Status.EVENT),
-                (self.doubts, (verdicts.status == Status.DOUBTFUL) & ~named),
-            ):
-                rows = np.flatnonzero(marked)
-                surprise = -np.log10(np.fmax(verdicts.p_value[rows], 1e-300))
-                finder.add(number, block.start + rows, 0, 1 + np.log1p(surprise), block.stop)
-        for finder in (self.faults, self.events, self.doubts):
-            finder.end_stream()
+            tracker.lightest = faults[0][0] if len(faults) == LISTED["fault"] else 0.0
+            news = tracker.add(stream.sensors, block.times, block.raw, block.verdicts)
+            self._keep([incident for incident in news if not incident.open])
+        self._keep(tracker.finish())
+        self.counts["fault"] += tracker.left_out
         stream.forecast = history.forecast() if history.downtime.any() else None
         return stream
 
-
-def _fault_weights(block: RecordedRows, rows: Ints, columns: Ints) -> Floats:
-    """1 for a bad reading, and more the further it lies from its interval."""
-    low, high = block.verdicts.low[rows, columns], block.verdicts.high[rows, columns]
-    with np.errstate(all="ignore"):
-        widths = abs(block.raw[rows, columns] - (low + high) / 2) / (high - low)
-    return np.minimum(1 + np.log1p(np.nan_to_num(widths)), HEAVIEST_READING)
+    def _keep(self, incidents: list[Incident]) -> None:
+        for incident in incidents:
+            self.counts[incident.kind] += 1
+            heap, entry = (
+                self._heaps[incident.kind],
+                (incident.weight, -self.counts.total(), incident),
+            )
+            (heappush if len(heap) < LISTED[incident.kind] else heappushpop)(heap, entry)

@@ -11,7 +11,7 @@ import numpy as np
 
 from streamfilter.base.arrays import Floats, Ints
 from streamfilter.base.verdicts import BY_SEVERITY
-from streamfilter.report.incidents import Incident
+from streamfilter.pipeline.incidents.incident import Incident
 from streamfilter.report.recording import RecordedRows
 from streamfilter.report.statistics import StreamStatistics
 
@@ -70,7 +70,7 @@ def trace(
             concerning[sensor].append(incident)
     timeline = Buckets(_edges(grid, incidents, close_up), series=2)
     traces = {
-        column: Buckets(_edges(grid, concerning[stream.sensors[column]], close_up), 7)
+        column: Buckets(_edges(grid, concerning[stream.sensors[column]], close_up), 9)
         for column in columns
     }
     times: list[float] = []
@@ -96,7 +96,7 @@ def trace(
 
 
 def _edges(grid: Ints, incidents: Iterable[Incident], close_up: int) -> Ints:
-    centres = np.array([(i.start, i.end) for i in incidents], np.int64)
+    centres = np.array([i.rows for i in incidents], np.int64)
     close = centres.reshape(-1, 1) + np.arange(-close_up, close_up + 2)
     return np.union1d(grid, close.clip(0, grid[-1]))
 
@@ -108,14 +108,13 @@ def _series(block: RecordedRows, column: int) -> Floats:
     raw = np.where(flag > 0, block.raw[:, column], np.nan)
     low, high = verdicts.low[:, column], verdicts.high[:, column]
     # Flag and cause travel as one number, so that a bucket's cause is that of its worst flag.
-    return np.array(
-        [-value, value, -raw, raw, -low, high, flag * 100.0 + verdicts.cause[:, column]]
-    )
+    mark, estimate = flag * 100.0 + verdicts.cause[:, column], verdicts.estimate[:, column]
+    return np.array([-value, value, -raw, raw, -estimate, estimate, -low, high, mark])
 
 
 def _pack(found: Buckets, origin: float, packed: PackedTables) -> dict[str, Any]:
     series = found.largest
-    series[0:6:2] *= -1
-    series[:6] -= origin
-    series[1:4:2][series[1:4:2] == series[0:4:2]] = np.nan  # a maximum that repeats its minimum
+    series[0:8:2] *= -1
+    series[:8] -= origin
+    series[1:6:2][series[1:6:2] == series[0:6:2]] = np.nan  # a maximum that repeats its minimum
     return {**packed.put(found.edges, series), "origin": origin}

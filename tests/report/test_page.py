@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from streamfilter.base.verdicts import Cause
+from streamfilter.base.verdicts import Cause, Flag
 from streamfilter.report import open_report
 from streamfilter.simulation.faults import Fault
 from streamfilter.simulation.reactor import SENSORS, run_reactor
-from tests.report.recordings import perfect, write
+from tests.report.recordings import START, perfect, write
 
 # Where the fault colour shows in the upper third of a canvas, as shares of the plot's width.
 HIGH_MARKS = """canvas => {
@@ -135,3 +135,20 @@ def test_no_rows_give_a_page_that_says_so(visit, tmp_path):
         pass
     page = visit(tmp_path / "empty.html")
     expect(page.locator("h1")).to_have_text("There were no sensor readings to judge.")
+
+
+def test_an_estimate_is_drawn_and_an_outage_is_listed(visit, tmp_path):
+    truth = run_reactor(300).truth[:, :1]
+    raw, verdicts = perfect(truth.copy(), [Fault(Cause.OFFSET, 0, 100, 200, 9.0)])
+    verdicts.flag[100:200], verdicts.estimate[100:200] = Flag.SUSPECT, truth[100:200]
+    verdicts.value[:] = raw
+    times = [START + row + 7200 * (row >= 250) for row in range(300)]
+    page = visit(write(tmp_path / "kept.html", "a", raw, verdicts, times=times))
+    expect(page.locator("article.outage")).to_contain_text("No record came for 2:00:01.")
+    canvas = page.locator("#traces canvas")
+    canvas.focus()
+    canvas.press("ArrowRight")
+    expect(page.locator("#tip")).to_contain_text(f"estimate: {truth[151, 0]:g}")
+    green = """canvas => canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height)
+      .data.filter((g, i, d) => i % 4 == 1 && g > d[i - 1] + 50 && g > d[i + 1] + 50).length"""
+    assert canvas.evaluate(green) > 100

@@ -9,30 +9,9 @@ import pytest
 
 from streamfilter.base.errors import UserError
 from streamfilter.report import open_report, recording
-from streamfilter.report.runs import RunFinder
 from streamfilter.report.traces import Buckets
 from streamfilter.simulation.reactor import SENSORS, run_reactor
 from tests.report.recordings import perfect, write
-
-
-@pytest.mark.parametrize("bridge", [0, 3])
-def test_runs_match_a_plain_loop_however_the_rows_are_cut(bridge):
-    rng = np.random.default_rng(bridge)
-    weights = rng.random((400, 3)) * (rng.random((400, 3)) < 0.3)
-    expected = []
-    for column, series in enumerate(weights.T):
-        marked = np.flatnonzero(series)
-        for rows in np.split(marked, np.flatnonzero(np.diff(marked) > bridge + 1) + 1):
-            peak = rows[series[rows].argmax()]
-            expected.append((column, rows[0], rows[-1] + 1, peak, series[rows].sum()))
-    finder = RunFinder(keep=20, bridge=bridge)
-    for start, stop in itertools.pairwise([0, 1, 2, 50, 53, 300, 400]):
-        rows, columns = np.nonzero(weights[start:stop])
-        finder.add(0, start + rows, columns, weights[start + rows, columns], stop)
-    finder.end_stream()
-    assert finder.count == len(expected)
-    found = finder.heaviest[["column", "start", "stop", "peak_row", "weight"]].tolist()
-    np.testing.assert_allclose(found, sorted(expected, key=lambda run: -run[-1])[:20])
 
 
 def test_buckets_keep_their_extremes_across_blocks():

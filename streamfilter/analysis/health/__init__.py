@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from streamfilter.analysis.added_columns import verdict_columns
 from streamfilter.analysis.document import Figures
-from streamfilter.analysis.health.flags import NOT_CLEANED, Flags
+from streamfilter.analysis.health.flags import Flags
 from streamfilter.analysis.health.history import Period, SensorHistory
 from streamfilter.analysis.health.message_flags import MessageFlags
 from streamfilter.analysis.health.table_flags import table_flags
 from streamfilter.base.errors import UserError
 from streamfilter.config.settings import Settings
+from streamfilter.files.added_columns import NOT_CLEANED, verdict_columns
 from streamfilter.files.input_file import InputFile
 from streamfilter.files.structure import find_structure
 from streamfilter.files.table_reader import TableReader

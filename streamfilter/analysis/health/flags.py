@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from streamfilter.base.arrays import Codes
 
 STAMPS = 100  # are enough to tell the time between records
-NOT_CLEANED = "has no flags. Give the output of `streamfilter clean` or of the service."
 
 
 class Flags(NamedTuple):

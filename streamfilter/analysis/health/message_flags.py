@@ -1,24 +1,22 @@
 """Read the flags of cleaned messages, whether they hold rows or tags."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 
-from streamfilter.analysis.health.flags import NOT_CLEANED, STAMPS, Flags
+from streamfilter.analysis.health.flags import STAMPS, Flags
 from streamfilter.base.errors import UserError
 from streamfilter.codecs.cells import label, number
-from streamfilter.codecs.editing import Unreadable, dig
+from streamfilter.codecs.editing import dig
 from streamfilter.codecs.gateways.mapping import TagReader, find, mapping_of
-from streamfilter.codecs.json_codec import read
-from streamfilter.codecs.quality import parse
+from streamfilter.codecs.quality import parse, quality_in
 from streamfilter.config.settings import Settings
 from streamfilter.config.settings.input import ONE_STREAM
+from streamfilter.files.added_columns import NOT_CLEANED
 from streamfilter.files.input_file import InputFile
-from streamfilter.files.message_reader import open_messages
+from streamfilter.files.message_reader import open_messages, read_cleaned
 from streamfilter.pipeline.fields import kind_by_name
 from streamfilter.pipeline.records import flatten
 
@@ -34,21 +32,15 @@ class MessageFlags:
         self.settings, self.batches = open_messages(source, settings, detect)
         mapping = mapping_of(self.settings)
         self.reader = TagReader(mapping, settings) if mapping else None
-        self.field = re.compile(rf"{re.escape(settings.output.field)}(_\d+)?")
         self.sensors: defaultdict[tuple[str, str | None], dict[str, int]] = defaultdict(dict)
         self.stream = settings.input.stream_field
         self.keyed = settings.input.stream != ONE_STREAM
         self.cleaned = False
 
     def __iter__(self) -> Iterator[Flags]:
-        roomy = replace(self.settings.limits, message_bytes=2**31, depth=200)
-        for values, lines, keys in self.batches:
+        for batch in self.batches:
             groups = defaultdict(list)
-            for value, line, key in zip(values, lines, keys, strict=True):
-                try:
-                    content = read(value, roomy, lists=bool(self.reader))[1]
-                except Unreadable as error:
-                    raise self.source.problem(line, f"cannot be read: {error.args[1]}") from None
+            for key, content in read_cleaned(self.source, batch, self.settings, bool(self.reader)):
                 for group, entry in self._entries(key, content):
                     groups[group].append(entry)
             yield from (self._flags(stream, tag, rows) for (stream, tag), rows in groups.items())
@@ -73,12 +65,9 @@ class MessageFlags:
             yield (stream, reading.tag), (reading.stamp, {reading.tag: own} if own else {})
 
     def _findings(self, node: Any) -> Found:
-        """Those of the last quality field, as cleaning puts its own after any that was there."""
-        for name in reversed(node) if type(node) is dict else ():
-            if self.field.fullmatch(name) and type(found := dig(node, (name, "sensors"))) is dict:
-                self.cleaned = True
-                return found
-        return {}
+        quality = quality_in(node, self.settings.output.field)
+        self.cleaned |= quality is not None
+        return quality["sensors"] if quality else {}
 
     def _flags(self, stream: str, tag: str | None, entries: list[tuple[Any, Found]]) -> Flags:
         first = [subject for subject, _ in entries[:STAMPS]]

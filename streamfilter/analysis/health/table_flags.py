@@ -5,16 +5,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from streamfilter.analysis.added_columns import judged_sensors, verdict_columns
-from streamfilter.analysis.health.flags import NOT_CLEANED, STAMPS, Flags
-from streamfilter.base.arrays import Codes
+from streamfilter.analysis.health.flags import STAMPS, Flags
 from streamfilter.base.errors import UserError
 from streamfilter.base.words import require
 from streamfilter.codecs.cells import label
 from streamfilter.codecs.quality import CAUSES, FLAGS
 from streamfilter.config.settings import Settings
+from streamfilter.files.added_columns import NOT_CLEANED, codes, judged_sensors, verdict_columns
 from streamfilter.pipeline.tables.columns import joined_stamps, plain
 from streamfilter.pipeline.tables.headings import long_mapping
 
@@ -32,8 +30,8 @@ def table_flags(
     long = long_mapping(own, settings) if len(sensors) == 1 else None
     naming = [*long.series, *long.tag] if long else []
     flag, cause = (
-        np.column_stack([_codes(table, f"{sensor}.{word}", words) for sensor in sensors])
-        for word, words in (("flag", FLAGS), ("cause", CAUSES))
+        np.column_stack([codes(table, f"{sensor}.{word}", words) for sensor in sensors])
+        for word, words in (("flag", ("", *FLAGS[1:])), ("cause", ("", *CAUSES[1:])))
     )
     filled = flag > 0
     for s, sensor in enumerate(sensors):
@@ -56,12 +54,3 @@ def table_flags(
 def _labels(table: pa.Table, names: Sequence[str]) -> list[str]:
     columns = [map(label, table[name].to_pylist()) for name in names]
     return [*map(".".join, zip(*columns, strict=True))] or [""] * len(table)
-
-
-def _codes(table: pa.Table, name: str, words: tuple[str, ...]) -> Codes:
-    cells = pc.fill_null(table[name].cast(pa.string()), "")
-    codes = pc.index_in(cells, pa.array(["", *words[1:]]))
-    if codes.null_count:
-        stray = cells.filter(codes.is_null())[0].as_py()
-        raise UserError(f"column {name!r} holds {stray!r:.60}, which cleaning never writes.")
-    return codes.to_numpy().astype(np.uint8)

@@ -21,6 +21,9 @@ from streamfilter.cli.options import INPUT, OUTPUT, column_options, config_optio
 @config_option
 @click.option("--model", metavar="FILE", help="Start from a model that `fit` wrote.")
 @click.option("--report", type=OUTPUT, metavar="FILE.html", help="Draw what was done, on a page.")
+@click.option(
+    "--incidents", type=OUTPUT, metavar="FILE", help="List them in a .csv or .jsonl file."
+)
 @click.option("--live", is_flag=True, help="Do not look ahead: give what the service would.")
 @click.option("--mode", type=click.Choice(["repair", "flag"]), help="`flag` changes no value.")
 @click.option(
@@ -35,6 +38,7 @@ def command(
     output: str | None,
     config: str | None,
     report: str | None,
+    incidents: str | None,
     dead_letters: str | None,
     live: bool,
     **overrides: Any,
@@ -54,20 +58,23 @@ def command(
     gc.set_threshold(20_000)  # searching the imports for garbage is a quarter of a short run
     atexit.register(gc.freeze)
 
+    from streamfilter.base.words import listed
     from streamfilter.cli.progress import following
     from streamfilter.cli.summary import summary
     from streamfilter.config.loading import load_settings
     from streamfilter.files.atomic import refuse_overwrite
     from streamfilter.files.dead_letters import DeadLetters, default_path
+    from streamfilter.files.incident_file import open_incidents
     from streamfilter.files.input_file import InputFile
     from streamfilter.files.job import Job
 
     settings = load_settings(config, **overrides)
     letters = dead_letters or default_path(output)
-    refuse_overwrite([source, config, settings.model], [output, report, letters])
+    refuse_overwrite([source, config, settings.model], [output, report, incidents, letters])
     with ExitStack() as stack:
         opened = stack.enter_context(InputFile(source, settings.file))
         dead = stack.enter_context(DeadLetters(letters))
+        log = stack.enter_context(open_incidents(incidents)) if incidents else None
         recording = None
         if report:
             from streamfilter.report import open_report
@@ -75,11 +82,11 @@ def command(
             recording = stack.enter_context(open_report(report, Path(opened.name).name))
         detect = not (config or overrides["input"]["format"])
         observer = recording.add if recording else None
-        job = Job(opened, settings, dead, observer, detect, output, look_ahead=not live)
+        job = Job(opened, settings, dead, observer, detect, output, not live, log)
         if recording:
-            recording.dates = job.streams.settings.file.dates
+            recording.expect(job.streams.settings)
         with following(job, "Cleaning", bar=not printed) as step:
             job.write(step)
     click.echo(summary(job), err=True)
-    if written := [path for path in (output, report) if path not in (None, "-")]:
-        click.echo(f"Wrote {' and '.join(map(str, written))}.", err=True)
+    if written := [path for path in (output, report, incidents) if path and path != "-"]:
+        click.echo(f"Wrote {listed(written)}.", err=True)

@@ -81,6 +81,12 @@ PRESETS = {
 }
 
 
+def reports_changes(settings: Settings) -> bool:
+    """Whether the source's silence means that nothing has changed."""
+    mapping = mapping_of(settings)
+    return mapping.on_change if mapping else bool(settings.input.on_change)
+
+
 def mapping_of(settings: Settings) -> TagMapping | None:
     """The format's preset, with the settings laid over it. None where messages are rows."""
     given = settings.input

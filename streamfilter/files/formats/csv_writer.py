@@ -24,13 +24,17 @@ class SparseLayout(ArrowColumns):
 
 
 def write_csv(
-    tables: Iterable[pa.Table], file: IO[bytes], separator: str, verbatim: Collection[str]
+    tables: Iterable[pa.Table],
+    file: IO[bytes],
+    separator: str,
+    verbatim: Collection[str],
+    headed: bool = True,
 ) -> None:
     """`verbatim` names the columns that came from CSV. Other text is kept from running."""
     verbatim = set(verbatim)
     for number, table in enumerate(tables):
         kept = [name in verbatim for name in table.column_names]
-        if number == 0:
+        if number == 0 and headed:
             names = pa.array(table.column_names, pa.string())
             header = _quoted(pc.if_else(kept, names, _formulas_escaped(names)), separator)
             file.write(separator.join(header.to_pylist()).encode() + b"\n")

@@ -3,7 +3,7 @@
 const GUTTER = 58; // left of every plot, for the value axis
 const FLAG_TONES = { suspect: "doubt", replaced: "fault", imputed: "gap", missing: "soft" };
 const STATUS_TONES = { warming_up: "soft", no_data: "gap", doubtful: "doubt", repaired: "fault", event: "event" };
-const WORDS = { cleaned: "cleaned", raw: "raw", interval: "95% interval" };
+const WORDS = { cleaned: "cleaned", raw: "raw", estimate: "estimate", interval: "95% interval" };
 const WILD_SHARE = 0.01; // of a trace's width, at either extreme, may lie off the automatic axis
 const REACH = 3; // if it lies this many times the range of the rest away from it
 const REGIME_COLOURS = ["#9db8dd", "#e3c58a", "#9fceb4", "#d7a9c4", "#b9b2e3", "#c5cc8e", "#8fcbd6", "#e0ad97"];
@@ -147,7 +147,7 @@ function valueRange(trace, columns, all) {
   if (low >= high) [low, high] = [lows[0], highs.at(-1)]; // at rest but for a few readings, which are the news
   const size = high - low || Math.abs(high) / 20 || 1;
   const [floor, ceiling] = all ? [-1e38, 1e38] : [low - REACH * size, high + REACH * size];
-  for (const value of [cleaned, raw, extents(trace.low, trace.high)].flat(2)) {
+  for (const value of [cleaned, raw, extents(trace.estimateMin, trace.estimateMax), extents(trace.low, trace.high)].flat(2)) {
     if (value > floor && value < ceiling) [low, high] = [Math.min(low, value), Math.max(high, value)];
   }
   return low < high ? [low, high] : [low - size, high + size];
@@ -183,7 +183,8 @@ function drawTrace(canvas, view, sensor, axis = {}) {
   const [band, line, stems, beyond] = [new Path2D(), new Path2D(), new Path2D(), new Path2D()];
   const arrow = (x, value) => new Path2D(`M${x - 3.5} ${y(value)}h7l-3.5 ${value > high ? -5 : 5}z`);
   const dots = { suspect: new Path2D(), replaced: new Path2D() };
-  let joined = false;
+  const estimates = new Path2D();
+  let [joined, estimated] = [false, false];
   for (const [first, last, left, right] of columns) {
     const x = (left + right) / 2;
     const [min, max] = extent(trace.min, trace.max, first, last);
@@ -194,6 +195,12 @@ function drawTrace(canvas, view, sensor, axis = {}) {
       line.lineTo(x, y(max));
     }
     joined = min <= max;
+    const [least, most] = extent(trace.estimateMin, trace.estimateMax, first, last);
+    if (least <= most) {
+      estimates[estimated && !jumps.has(trace.edges[first]) ? "lineTo" : "moveTo"](x - (estimated ? 0 : 1.5), y(least));
+      estimates.lineTo(x, y(most));
+    }
+    estimated = least <= most;
     if (trace.flag[first] === "good" || inEvent(first)) continue;
     const [under, over] = extent(trace.low, trace.high, first, last);
     if (under <= over) band.rect(left, y(over), Math.max(right - left, 1), y(under) - y(over));
@@ -210,6 +217,7 @@ function drawTrace(canvas, view, sensor, axis = {}) {
   plot.fill(band, tone("line"), 0.2);
   plot.stroke(stems, colours.replaced, 1, 0.35);
   plot.stroke(line, tone("line"), 1.2);
+  plot.stroke(estimates, tone("estimate"), 1.2);
   plot.breaks(0, plot.height);
   plot.fill(beyond, tone("line"));
   for (const [flag, path] of Object.entries(dots)) plot.fill(path, colours[flag]);
@@ -230,6 +238,7 @@ function readout(stream, sensor, row) {
   lines.push(`${WORDS.cleaned}: ${span(series.min, series.max)}`);
   if (series.flag[i] === "good") return lines;
   lines.push(`${WORDS.raw}: ${span(series.rawMin, series.rawMax)}`);
+  if (!isNaN(series.estimateMin[i])) lines.push(`${WORDS.estimate}: ${span(series.estimateMin, series.estimateMax)}`);
   if (!isNaN(series.low[i])) lines.push(`${WORDS.interval}: ${span(series.low, series.high)}`);
   return [...lines, `${series.flag[i]}: ${wordOf("cause", series.mark[i] % 100)}`];
 }

@@ -1,7 +1,7 @@
 // Unpacks what page.py and traces.py stored, and words its numbers.
 
 const TIMELINE = ["status", "regime"];
-const TRACE = ["min", "max", "rawMin", "rawMax", "low", "high", "mark"];
+const TRACE = ["min", "max", "rawMin", "rawMax", "estimateMin", "estimateMax", "low", "high", "mark"];
 
 async function inflate(id) {
   const text = atob(document.getElementById(id).textContent);
@@ -35,9 +35,8 @@ function timelineOf(stream) {
 function traceOf(sensor) {
   if (sensor.unpacked) return sensor.unpacked;
   const trace = unpack(sensor.trace, TRACE);
-  trace.max = trace.max.map((value, i) => (isNaN(value) ? trace.min[i] : value));
-  trace.rawMax = trace.rawMax.map((value, i) => (isNaN(value) ? trace.rawMin[i] : value));
-  for (const name of TRACE.slice(0, 6)) trace[name] = trace[name].map((v) => v + sensor.trace.origin);
+  for (const i of [1, 3, 5]) trace[TRACE[i]] = trace[TRACE[i]].map((max, at) => (isNaN(max) ? trace[TRACE[i - 1]][at] : max));
+  for (const name of TRACE.slice(0, 8)) trace[name] = trace[name].map((v) => v + sensor.trace.origin);
   trace.flag = Array.from(trace.mark, (mark) => report.words.flag[Math.floor(mark / 100)]);
   return (sensor.unpacked = trace);
 }

@@ -1,6 +1,6 @@
 // Builds the lists and answers the user. Names from the data only ever become text nodes.
 
-const KINDS = { "": "All", fault: "Faults", event: "Events", doubt: "Doubts" };
+const KINDS = { "": "All", fault: "Faults", event: "Events", doubt: "Doubts", outage: "Outages" };
 
 const manyStreams = report.streams.length > 1;
 const worst = Math.max(report.sensors[0]?.badShare ?? 0, 0.05); // fills a meter
@@ -141,6 +141,7 @@ function listStreams() {
 
 function titleOf({ kind, cause, sensors }) {
   if (kind === "event") return "Process event";
+  if (kind === "outage") return "Outage of the whole stream";
   const names = sensors.length > 2 ? counted(sensors.length, "sensor") : sensors.join(" and ") || "the readings";
   const what = cause ?? kind;
   return `${what[0].toUpperCase()}${what.slice(1)} ${cause ? "on" : "about"} ${names}`;
@@ -208,7 +209,7 @@ function listHealth() {
 function listLegend() {
   const entry = (className, word) => element("span", {}, element("i", { className }), word.replace("_", " "));
   const entries = (tones, shape) => Object.entries(tones).map(([word, name]) => entry(`${shape} ${name}`, word));
-  $("#readings").append(entry("line", WORDS.cleaned), entry("dot fault", WORDS.raw), entry("band", WORDS.interval), ...entries(FLAG_TONES, "strip"));
+  $("#readings").append(entry("line", WORDS.cleaned), entry("dot fault", WORDS.raw), entry("line estimate", WORDS.estimate), entry("band", WORDS.interval), ...entries(FLAG_TONES, "strip"));
   $("#rows").append(entry("block calm", "ok"), ...entries(STATUS_TONES, "block"));
 }
 

@@ -1,0 +1,1 @@
+"""Incidents: runs of flagged readings, as a person would count them."""
