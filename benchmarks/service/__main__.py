@@ -2,7 +2,7 @@
 
 python -m venv /tmp/quix && /tmp/quix/bin/pip install quixstreams
 python -m benchmarks.service throughput --quix /tmp/quix/bin/python
-python -m benchmarks.service keys latency takeover replicas memory
+python -m benchmarks.service mqtt keys latency takeover replicas memory
 """
 
 import argparse

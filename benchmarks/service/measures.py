@@ -7,6 +7,7 @@ import threading
 import time
 from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import msgspec
 import numpy as np
@@ -18,6 +19,8 @@ from streamfilter.service.kafka import topics
 from streamfilter.service.kafka.client import DEFAULT_LIMIT, CommittedOffset
 from streamfilter.service.recovery import cleaning_settings
 from streamfilter.service.state_log import Checkpoint, StateLog
+from tests.broker.mosquitto import Mosquitto
+from tests.service.mqtt_rig import MqttRig, on_topics
 from tests.service.rig import CLIENTS, records
 from tests.support import wait_for
 
@@ -114,6 +117,31 @@ def throughput(make_rig, options):
             yield client, f"{ours:,.0f}", peer, f"{theirs:,.0f}", f"{ours / theirs:.2f}"
         else:
             yield client, f"{ours:,.0f}", peer, "not run: give --quix", ""
+
+
+def mqtt(make_rig, options):
+    """A backlog on Mosquitto, at least once, beside the same messages on Kafka."""
+    yield "transport", "records per CPU-second"
+    messages, warm = plant(200_000), 20_000
+    with (
+        TemporaryDirectory() as folder,
+        Mosquitto(Path(folder)) as broker,
+        closing(MqttRig(broker, Path(folder))) as rig,
+    ):
+        rig.client.unsubscribe("clean/#")
+        rig.start().await_ready().stop()  # the session now holds what comes
+        rig.send(on_topics(messages))
+        replica = rig.start(preexec_fn=pinned())
+
+        def reached(count):
+            time.sleep(0.5)
+            at = replica.metric("messages_in_total")
+            return at >= count and (at, cpu_seconds(replica.process))
+
+        first, last = (wait_for(lambda n=n: reached(n), 1800) for n in (warm, len(messages)))
+    yield "MQTT", f"{(last[0] - first[0]) / (last[1] - first[1]):,.0f}"
+    for client in CLIENTS:
+        yield client, f"{_ours(make_rig, messages, warm, client):,.0f}"
 
 
 def keys(make_rig, options):
@@ -225,4 +253,4 @@ def memory(make_rig, options):
         yield f"{millions} million", *(memory_of(replica.process, f) for f in ("VmRSS", "VmHWM"))
 
 
-MEASURES = {f.__name__: f for f in (throughput, keys, latency, takeover, replicas, memory)}
+MEASURES = {f.__name__: f for f in (throughput, mqtt, keys, latency, takeover, replicas, memory)}

@@ -56,6 +56,21 @@ tests:
       - {eval_time: 90m, alertname: StreamfilterInputSkipped}
       - {<<: *skipped, eval_time: 102m}
 
+  - name: a lost MQTT session fires for an hour
+    interval: 1m
+    input_series:
+      - series: 'streamfilter_sessions_lost_total{job="a"}'
+        values: 0x9 1x99
+    alert_rule_test:
+      - eval_time: 12m
+        alertname: StreamfilterSessionLost
+        exp_alerts:
+          - exp_labels: {severity: critical, job: a}
+            exp_annotations:
+              summary: The MQTT broker forgot the session of a, and what waited in it.
+              runbook: docs/runbook.md#streamfiltersessionlost
+      - {eval_time: 90m, alertname: StreamfilterSessionLost}
+
   - name: a short rebalance passes, a lost broker does not
     interval: 1m
     input_series:
@@ -68,7 +83,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: a, instance: '1'}
             exp_annotations:
-              summary: "1 cannot reach Kafka, or is still restoring its state."
+              summary: "1 cannot reach its broker, or is still restoring its state."
               runbook: docs/runbook.md#streamfilternotready
 
   - name: idle is not stalled, and stalled is not lagging

@@ -19,7 +19,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} cannot reach Kafka, or is still restoring its state."
+          summary: "{{ $labels.instance }} cannot reach its broker, or is still restoring its state."
           runbook: docs/runbook.md#streamfilternotready
 
       - alert: StreamfilterStalled
@@ -84,7 +84,7 @@ groups:
           summary: Stream {{ $labels.stream }} has accepted none of its refits in 6 hours.
           runbook: docs/runbook.md#streamfilterrefitsrejected
 
-      # These two also fire on a count from before a replica's first scrape, which shows no increase.
+      # These three also fire on a count from before a replica's first scrape, which shows no increase.
       - alert: StreamfilterInputSkipped
         expr: |
           sum by (job) (increase(streamfilter_skipped_offsets_total[1h])) > 0
@@ -95,6 +95,17 @@ groups:
         annotations:
           summary: Retention deleted input before {{ $labels.job }} had read it.
           runbook: docs/runbook.md#streamfilterinputskipped
+
+      - alert: StreamfilterSessionLost
+        expr: |
+          sum by (job) (increase(streamfilter_sessions_lost_total[1h])) > 0
+          or sum by (job) (
+            streamfilter_sessions_lost_total unless streamfilter_sessions_lost_total offset 1h
+          ) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The MQTT broker forgot the session of {{ $labels.job }}, and what waited in it.
+          runbook: docs/runbook.md#streamfiltersessionlost
 
       - alert: StreamfilterDeadLetters
         expr: |

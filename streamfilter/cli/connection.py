@@ -1,8 +1,8 @@
-"""What the commands that talk to Kafka share."""
+"""What the commands that talk to a broker share."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import click
 
@@ -10,6 +10,8 @@ from streamfilter.base.errors import StreamfilterError
 
 if TYPE_CHECKING:
     from streamfilter.config.settings import Settings
+    from streamfilter.service.broker import Broker
+    from streamfilter.service.kafka.broker import KafkaBroker
     from streamfilter.service.kafka.client import Cluster
 
 service_config = click.option(
@@ -22,18 +24,20 @@ service_config = click.option(
 
 
 @contextmanager
-def connected(settings: "Settings", log_level: str = "warning") -> Iterator["Cluster"]:
+def connected(settings: "Settings", log_level: str = "warning") -> Iterator["Broker"]:
+    from streamfilter.service.broker import broker_for
     from streamfilter.service.interfaces import Unavailable
-    from streamfilter.service.kafka import connect, kafka_settings
     from streamfilter.service.logs import start_logging
 
-    kafka = kafka_settings(settings)
     start_logging(log_level)
-    try:
-        with closing(connect(kafka)) as cluster:
-            yield cluster
-    except Unavailable as error:
-        raise StreamfilterError(
-            f"Kafka does not answer at {kafka.servers} ({error}). "
-            "Check kafka.bootstrap_servers and kafka.security, and that the brokers are up."
-        ) from None
+    with closing(broker_for(settings)) as broker:
+        try:
+            yield broker
+        except Unavailable as error:
+            raise StreamfilterError(f"{broker.silence} ({error}). {broker.advice}") from None
+
+
+@contextmanager
+def kafka_cluster(settings: "Settings") -> Iterator["Cluster"]:
+    with connected(settings) as broker:
+        yield cast("KafkaBroker", broker).cluster

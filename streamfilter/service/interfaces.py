@@ -55,6 +55,14 @@ class Output(msgspec.Struct):
     replies: list[Message] = []  # to commands
 
 
+class Sample(NamedTuple):
+    """What `check` finds at a broker."""
+
+    lines: list[str]
+    problems: list[str]
+    messages: list[Message]
+
+
 class Source(Protocol):
     @property
     def position(self) -> Position:

@@ -18,7 +18,9 @@ REPLAY = 20_000  # messages in one call of the pipeline
 
 def cleaning_settings(settings: Settings) -> bytes:
     """The settings that shape the output. They hold no secret."""
-    plain = msgspec.structs.replace(settings, kafka=None, metrics=MetricsSettings(), model=None)
+    plain = msgspec.structs.replace(
+        settings, kafka=None, mqtt=None, metrics=MetricsSettings(), model=None
+    )
     return msgspec.msgpack.encode(plain)
 
 

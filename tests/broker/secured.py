@@ -23,13 +23,18 @@ def _certify(folder, name, *options):
     subprocess.run([*request, *files, *options], cwd=folder, check=True, capture_output=True)
 
 
-def settings(folder):
-    """Writes ca, stranger, server and client certificates. The user `guest` has no rights."""
+def write_certificates(folder):
+    """Those named ca, stranger, server and client."""
     for authority in ("ca", "stranger"):
         _certify(folder, authority, "-noenc", "-addext", "keyUsage=keyCertSign")
     signed = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"]
     _certify(folder, "server", "-noenc", *signed, "-addext", "subjectAltName=IP:127.0.0.1")
     _certify(folder, "client", "-passout", f"pass:{PASSWORD}", *signed)
+
+
+def settings(folder):
+    """Writes the certificates. The user `guest` has no rights."""
+    write_certificates(folder)
     store = folder / "server.store"
     store.write_text((folder / "server.key").read_text() + (folder / "server.pem").read_text())
     scram = f"{MODULES}.scram.ScramLoginModule required;"

@@ -116,7 +116,8 @@ def test_settings_load(page, folder, monkeypatch):
             monkeypatch.setenv(variable, "secret")
         Path("example.yaml").write_text(text, "utf-8")
         kafka = {"bootstrap_servers": "localhost:9092", "input": "raw", "output": "clean"}
-        load_settings("example.yaml", kafka=kafka)  # so that a fragment of `kafka` is whole
+        # So that a fragment of `kafka` is whole.
+        load_settings("example.yaml", kafka=None if "mqtt:" in text else kafka)
 
 
 @each_page

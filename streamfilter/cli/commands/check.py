@@ -15,8 +15,9 @@ from streamfilter.cli.connection import connected, service_config
     show_default=True,
     help="How many of the latest messages to try.",
 )
-@click.option("--offline", is_flag=True, help="Check the file alone, without Kafka.")
-def command(config: str, messages: int, offline: bool) -> None:
+@click.option("--wait", type=float, default=10, help="Seconds to listen on MQTT (10).")
+@click.option("--offline", is_flag=True, help="Check the file alone, without the broker.")
+def command(config: str, messages: int, wait: float, offline: bool) -> None:
     """Check a configuration, and try it on live messages, writing nothing."""
     from streamfilter.config.loading import load_settings
     from streamfilter.files.model_file import load_model
@@ -25,12 +26,16 @@ def command(config: str, messages: int, offline: bool) -> None:
     if settings.model:
         load_model(settings.model)
     click.echo(f"{config}: the settings are valid.")
-    if offline or not settings.kafka:
+    if offline or not (settings.kafka or settings.mqtt):
         return
-    from streamfilter.service.kafka.dry_run import check
+    from streamfilter.pipeline.explain import explain
 
-    with connected(settings) as cluster:
-        found = check(settings, cluster, messages)
-    click.echo("\n".join(found.lines))
-    if found.problems:
-        raise UserError("\n".join(found.problems))
+    with connected(settings) as broker:
+        lines, problems, sample = broker.sample(messages, wait)
+    click.echo("\n".join(lines))
+    if sample:
+        understood = explain(settings, [m[0] for m in sample], [m[1] for m in sample])
+        click.echo("\n".join(["", *understood.lines]))
+        problems += understood.problems
+    if problems:
+        raise UserError("\n".join(problems))

@@ -29,12 +29,12 @@ def shown(name: str) -> str:
 
 def send(done: str, config: str, partition: int | None, wait: float, **fields: Any) -> None:
     from streamfilter.config.loading import load_settings
+    from streamfilter.service import remote_control
     from streamfilter.service.commands import Command
-    from streamfilter.service.kafka import remote_control
 
     settings = load_settings(config)
-    with connected(settings) as cluster:
-        touched = remote_control.send(settings, cluster, Command(**fields), partition, wait)
+    with connected(settings) as broker:
+        touched = remote_control.send(broker, Command(**fields), partition, wait)
     if not touched:
         raise UserError(
             "no running stream matches, so nothing changed. "
@@ -45,7 +45,7 @@ def send(done: str, config: str, partition: int | None, wait: float, **fields: A
 
 @click.group()
 def command() -> None:
-    """Freeze, export, pin or roll back a running service's models, by way of Kafka."""
+    """Freeze, export, pin or roll back a running service's models, by way of its broker."""
 
 
 @command.command()
@@ -55,12 +55,12 @@ def streams(config: str, sensors: bool) -> None:
     """List the streams, as of the last commit."""
     from streamfilter.analysis.document import Table, as_text
     from streamfilter.config.loading import load_settings
-    from streamfilter.service.kafka import remote_control
+    from streamfilter.service import remote_control
 
     settings = load_settings(config)
     header, rows = ("stream", "partition", "records", "model age", "refits", "sensors"), []
-    with connected(settings) as cluster:
-        for partition, pipeline in remote_control.pipelines(settings, cluster):
+    with connected(settings) as broker:
+        for partition, pipeline in remote_control.pipelines(settings, broker):
             for name, stream in sorted(pipeline.streams.by_name.items()):
                 model = stream.filter
                 counts = (f"{count:,}" for count in (partition, model.records, model.model_age))
@@ -78,11 +78,11 @@ def export(config: str, stream: str | None, partition: int | None, output: str) 
     """Save the running models, for `inspect`, `pin` and `rollback`."""
     from streamfilter.config.loading import load_settings
     from streamfilter.files.model_file import save_model
-    from streamfilter.service.kafka import remote_control
+    from streamfilter.service import remote_control
 
     settings = load_settings(config)
-    with connected(settings) as cluster:
-        model = remote_control.export(settings, cluster, stream, partition)
+    with connected(settings) as broker:
+        model = remote_control.export(settings, broker, stream, partition)
     save_model(output, model)
     click.echo(f"Saved to {output}. Streams: {len(model)}.", err=True)
 

@@ -4,7 +4,7 @@ from contextlib import nullcontext, suppress
 
 import click
 
-from streamfilter.cli.connection import connected
+from streamfilter.cli.connection import kafka_cluster
 from streamfilter.cli.options import OUTPUT
 
 
@@ -54,7 +54,7 @@ def _save(path: str) -> None:
 def _feed(servers: str, topic: str, units: int, rate: float) -> None:
     from streamfilter.service.demo import feed, settings_for
 
-    with connected(settings_for(servers, topic)) as cluster, suppress(KeyboardInterrupt):
+    with kafka_cluster(settings_for(servers, topic)) as cluster, suppress(KeyboardInterrupt):
         for turn, _ in enumerate(feed(cluster, topic, units, rate)):
             if not turn:
                 click.echo(f"Sending to {topic} on {servers}. Ctrl-C stops.", err=True)
@@ -74,7 +74,7 @@ def _show(servers: str | None, path: str) -> None:
     click.echo(
         f"Cleaning {rows:,} records from a reactor's {len(SENSORS)} sensors, {way}.", err=True
     )
-    connection = connected(settings) if servers else nullcontext()
+    connection = kafka_cluster(settings) if servers else nullcontext()
     with open_report(path, "a simulated reactor") as report, connection as cluster:
         verdicts = demo.clean(plant, settings, cluster)
         report.add("", SENSORS, demo.times(rows), plant.readings, verdicts)

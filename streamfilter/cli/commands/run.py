@@ -31,31 +31,29 @@ def spare_the_collector() -> None:
 )
 @click.option("--log-level", type=click.Choice(["debug", "info", "warning"]), default="info")
 def command(config: str, metrics_port: int | None, log_level: str) -> None:
-    """Clean one Kafka topic into another, until stopped.
+    """Clean what comes on Kafka or MQTT, until stopped.
 
-    To scale out, start more replicas with the same file.
+    To scale out on Kafka, start more replicas with the same file.
     """
     on_signal(lambda: os._exit(0))  # nothing is held yet, and compiling cannot be interrupted
 
     from streamfilter.config.loading import load_settings
-    from streamfilter.service.kafka import client_name, kafka_settings
-    from streamfilter.service.kafka.transport import KafkaTransport
     from streamfilter.service.loop import Service, warm_up
     from streamfilter.service.metrics import Metrics
     from streamfilter.service.metrics.server import serving
 
     settings = load_settings(config, metrics={"port": metrics_port})
-    kafka, log = kafka_settings(settings), logging.getLogger(__name__)
-    with connected(settings, log_level) as cluster:
-        metrics = Metrics(settings.metrics, client_name(kafka))
-        service = Service(settings, KafkaTransport(settings, cluster, metrics), metrics)
+    log = logging.getLogger(__name__)
+    with connected(settings, log_level) as broker:
+        metrics = Metrics(settings.metrics, broker.client)
+        service = Service(settings, broker.transport(metrics), metrics)
         probes = {"/healthz": service.why_not_alive, "/readyz": service.why_not_ready}
         with serving(settings.metrics, metrics.registry, probes) as port:
             facts = {
-                "input": kafka.input,
-                "output": kafka.output,
-                "client": client_name(kafka),
-                "guarantee": kafka.guarantee,
+                "input": broker.input,
+                "output": broker.output,
+                "client": broker.client,
+                "guarantee": broker.guarantee,
                 "metrics": f"http://{settings.metrics.host}:{port}/metrics",
             }
             log.info("starting", extra=facts)

@@ -8,6 +8,7 @@ from msgspec import Meta, field
 from streamfilter.config.settings.file import FileSettings
 from streamfilter.config.settings.filter import FilterSettings
 from streamfilter.config.settings.input import InputSettings, LimitSettings, OutputSettings, seconds
+from streamfilter.config.settings.mqtt import MqttSettings
 from streamfilter.config.settings.service import KafkaSettings, MetricsSettings
 
 WHOLE_FILE = "file"  # the `delay` of a finished file, which no configuration can give
@@ -21,9 +22,12 @@ class Settings(FilterSettings, frozen=True):
     limits: LimitSettings = field(default_factory=LimitSettings)
     file: FileSettings = field(default_factory=FileSettings)
     kafka: KafkaSettings | None = None
+    mqtt: MqttSettings | None = None
     metrics: MetricsSettings = field(default_factory=MetricsSettings)
 
     def problems(self) -> Iterator[tuple[str, str]]:
+        if self.kafka and self.mqtt:
+            yield "mqtt", "a service reads either Kafka or MQTT. Remove one of the two sections."
         delay = self.delay
         if isinstance(delay, str) and (seconds(delay) is None or not delay.strip()[-1].isalpha()):
             yield "delay", "give a number of records up to 10,000, or a time such as 30s or 2min."

@@ -1,4 +1,4 @@
-"""Settings of the Kafka service."""
+"""Settings of the service: Kafka, logins and metrics."""
 
 import re
 from collections.abc import Iterator
@@ -22,23 +22,39 @@ RESERVED = {  # client options that delivery rests on
     "transactional.id",
 }
 INCREMENTAL = {"partition.assignment.strategy": "cooperative", "group.protocol": "consumer"}
-TOGETHER = [
-    ("username", "password"),
-    ("certificate", "key"),
-    ("token_url", "client_id"),
-    ("client_id", "client_secret"),
-]
+TOGETHER = [("token_url", "client_id"), ("client_id", "client_secret")]
 
 
-class SecuritySettings(Section, frozen=True):
+class LoginSettings(Section, frozen=True):
     tls: bool | None = None  # on where any other security setting is given
     ca: str | None = None  # PEM file of the brokers' authority; else the system's
     certificate: str | None = None  # PEM file, for mutual TLS
     key: str | None = None  # PEM file of the certificate's private key
     key_password: str | None = None  # where the key is encrypted
-    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] | None = None
-    username: str | None = None  # turns SASL on
+    username: str | None = None
     password: str | None = None  # write ${VARIABLE} to take it from the environment
+
+    @property
+    def logs_in(self) -> bool:
+        return bool(self.username)
+
+    @property
+    def encrypted(self) -> bool:
+        """A password travels in clear only under `tls: false`."""
+        return any((self.ca, self.certificate, self.logs_in)) if self.tls is None else self.tls
+
+    def problems(self) -> Iterator[tuple[str, str]]:
+        if self.password and not self.username:
+            yield "username", "username and password go together. Give both, or neither."
+        if bool(self.certificate) != bool(self.key):
+            yield "certificate", "certificate and key go together. Give both, or neither."
+        for name in ("ca", "certificate", "key"):
+            if (path := getattr(self, name)) and not Path(path).is_file():
+                yield name, "there is no such file. Give the path of a PEM file."
+
+
+class SecuritySettings(LoginSettings, frozen=True):
+    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] | None = None
     token_url: str | None = None  # turns OAUTHBEARER on: the OIDC provider's token endpoint
     client_id: str | None = None
     client_secret: str | None = None
@@ -54,12 +70,18 @@ class SecuritySettings(Section, frozen=True):
         return (self.mechanism or "PLAIN") if self.username else None
 
     @property
+    def logs_in(self) -> bool:
+        return bool(self.sasl)
+
+    @property
     def protocol(self) -> str:
-        """Kafka's `security.protocol`. A password travels in clear only under `tls: false`."""
-        tls = any((self.ca, self.certificate, self.sasl)) if self.tls is None else self.tls
-        return ("SASL_" if self.sasl else "") + ("SSL" if tls else "PLAINTEXT")
+        """Kafka's `security.protocol`."""
+        return ("SASL_" if self.sasl else "") + ("SSL" if self.encrypted else "PLAINTEXT")
 
     def problems(self) -> Iterator[tuple[str, str]]:
+        yield from super().problems()
+        if self.username and not self.password:
+            yield "username", "username and password go together. Give both, or neither."
         for one, other in TOGETHER:
             if bool(getattr(self, one)) != bool(getattr(self, other)):
                 yield one, f"{one} and {other} go together. Give both, or neither."
@@ -75,9 +97,6 @@ class SecuritySettings(Section, frozen=True):
             yield "token_url", "the secret would travel in clear. Give an https:// address."
         if self.aws_region and not find_spec("aws_msk_iam_sasl_signer"):
             yield "aws_region", "Amazon's signer is not installed. Install the `msk` extra."
-        for name in ("ca", "certificate", "key"):
-            if (path := getattr(self, name)) and not Path(path).is_file():
-                yield name, "there is no such file. Give the path of a PEM file."
 
 
 class KafkaSettings(Section, frozen=True):

@@ -60,10 +60,11 @@ class Metrics:
             "dead_letters", "Messages that could not be read or written.", "reason"
         )
         self.skipped = counter("skipped_offsets", "Input that was deleted before it was read.")
+        self.sessions_lost = counter("sessions_lost", "Times that an MQTT broker forgot us.")
         self.input_bytes = counter("input_bytes", "Bytes read.")
-        self.state_bytes = counter("state_bytes", "Bytes written to the state topic.")
+        self.state_bytes = counter("state_bytes", "Bytes of state written.")
         self.commits = counter("commits", "Batches committed.")
-        self.kafka_errors = counter("kafka_errors", "Failures of Kafka that were retried.")
+        self.kafka_errors = counter("kafka_errors", "Failures of the broker that were retried.")
         self.ready = gauge("ready", "1 while connected, with every assigned partition restored.")
         self.partitions = gauge("partitions", "Partitions that this replica works on.")
         self.lag = gauge("consumer_lag_messages", "Messages yet to be read.", "topic", "partition")
@@ -78,7 +79,7 @@ class Metrics:
         self.latency, self.streams = Latency(), StreamMetrics(settings)
         for collector in (self.latency, self.streams, ProcessCollector(registry=None)):
             registry.register(collector)
-        build = Info("streamfilter_build", "The release and its Kafka client.", registry=registry)
+        build = Info("streamfilter_build", "The release and its client.", registry=registry)
         build.info({"version": version("streamfilter"), "client": client})
         self.last_commit.set_to_current_time()
         for reason in (*messages.REASONS, *REASONS):  # a series must start at 0 for a rise to show

@@ -1,0 +1,101 @@
+"""A Kafka cluster, as the commands use it."""
+
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import islice
+
+from streamfilter.base.errors import StreamfilterError, UserError
+from streamfilter.config.settings import Settings
+from streamfilter.pipeline.messages import MessagePipeline
+from streamfilter.service.commands import Command, reply_key
+from streamfilter.service.interfaces import Message, Sample, Transport
+from streamfilter.service.kafka import client_name, connect, kafka_settings, topics
+from streamfilter.service.kafka.client import DEFAULT_LIMIT, Refused, TopicPartition, read_to_end
+from streamfilter.service.kafka.store import read_state
+from streamfilter.service.kafka.transport import KafkaTransport
+from streamfilter.service.metrics import Metrics
+
+
+class KafkaBroker:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._kafka = kafka = kafka_settings(settings)
+        self.input: str | tuple[str, ...] = kafka.input
+        self.guarantee: str = kafka.guarantee
+        self.output, self.client, self.cluster = kafka.output, client_name(kafka), connect(kafka)
+        self.silence = f"Kafka does not answer at {kafka.servers}"
+        self.advice = (
+            "Check kafka.bootstrap_servers and kafka.security, and that the brokers are up."
+        )
+
+    def transport(self, metrics: Metrics) -> Transport:
+        return KafkaTransport(self._settings, self.cluster, metrics)
+
+    def sample(self, count: int, wait: float) -> Sample:
+        kafka, cluster = self._kafka, self.cluster
+        partitions = topics.describe_input(cluster, kafka).partitions
+        lines = [
+            f"Connected to {kafka.servers} ({kafka.security.protocol}) with {self.client}.",
+            f"  input: {kafka.input}, partitions: {partitions}",
+        ]
+        problems = []
+        for spec in topics.specs(kafka, partitions, {}, MessagePipeline(self._settings).joins_tags):
+            try:
+                found = cluster.partitions(spec.name)
+                fate = f"partitions: {found}" if found else "to be created by `run`"
+                lines.append(f"  {spec.role}: {spec.name}, {fate}")
+                if found and spec.role == "state":
+                    topics.require_compaction(kafka, cluster.configuration(spec.name))
+            except Refused as refusal:
+                problems.append(f"topic {spec.name!r}: {refusal}")
+        every = [TopicPartition(kafka.input, n) for n in range(partitions)]
+        if not (messages := self._latest(every, count)):
+            lines.append("The input holds no message to try yet.")
+        return Sample(lines, problems, messages)
+
+    def states(self) -> Iterator[tuple[int, dict[bytes, bytes]]]:
+        return ((tp.partition, read_state(self.cluster, tp)) for tp in self._partitions("state"))
+
+    def deliver(self, command: Command, partition: int | None, wait: float) -> list[bytes]:
+        identity, cluster = secrets.token_hex(8).encode(), self.cluster
+        partitions = [tp for tp in self._partitions("control") if partition in (None, tp.partition)]
+        replies: dict[TopicPartition, bytes] = {}
+        with closing(cluster.consumer()) as consumer, closing(cluster.producer()) as producer:
+            consumer.assign({tp: consumer.offset_range(tp).stop for tp in partitions})
+            for tp in partitions:
+                producer.send(tp, list(command.messages(identity, DEFAULT_LIMIT)))
+            producer.flush()
+            deadline = time.monotonic() + wait
+            while len(replies) < len(partitions) and time.monotonic() < deadline:
+                for tp, batch in consumer.read(100, 0.05).items():
+                    for key, value, _, _ in batch.messages:
+                        if key == reply_key(identity) and value:
+                            replies[tp] = value
+        if silent := [str(tp.partition) for tp in partitions if tp not in replies]:
+            raise StreamfilterError(
+                f"no replica answered for partition {', '.join(silent)} within {wait:g} s. "
+                "The command stays in the control topic, and takes effect once one runs."
+            )
+        return [replies[tp] for tp in partitions]
+
+    def close(self) -> None:
+        self.cluster.close()
+
+    def _partitions(self, role: str) -> list[TopicPartition]:
+        """The partitions of one of its own topics that the service works on."""
+        kafka, partitions = self._kafka, self.cluster.partitions
+        if not (count := partitions(topic := kafka.topic(role))):
+            raise UserError(f"there is no topic {topic!r}. Start the service with this file first.")
+        return [TopicPartition(topic, n) for n in range(min(count, partitions(kafka.input)))]
+
+    def _latest(self, partitions: list[TopicPartition], count: int) -> list[Message]:
+        sample: list[Message] = []
+        with closing(self.cluster.consumer()) as consumer:
+            ends = {tp: held.stop for tp in partitions if (held := consumer.offset_range(tp))}
+            for tp, end in ends.items():
+                share = -(-count // len(ends))
+                # One offset more, for the marker that ends a transaction.
+                sample += [*islice(read_to_end(consumer, tp, end - share - 1), share + 1)][-share:]
+        return sorted(sample, key=lambda message: message[2] or 0)
