@@ -112,6 +112,22 @@ def joined(stamps: Sequence[Sequence[Any]]) -> Any:
     return [f"{label(day)} {label(within)}" for day, within in zip(*stamps, strict=True)]
 
 
+def restamped(like: Any, then: float, time: float) -> Any:
+    """A stamp for `time`, written like one that stands for `then`. Other text becomes ISO 8601."""
+    if isinstance(like, date):
+        return like + timedelta(seconds=time - then)
+    if (ticks := number(like)) == ticks and _of_ticks(ticks) == then:
+        ticks = time * next(unit for size, unit in EPOCH_UNITS if abs(ticks) < size)
+        new = ticks if isinstance(like, float) or round(ticks, 2) % 1 else round(ticks)
+        return str(new) if isinstance(like, str) else new
+    try:
+        moment = datetime.fromisoformat(like) + timedelta(seconds=time - then)
+    except (TypeError, ValueError):
+        return (ORIGIN + timedelta(seconds=time)).isoformat()
+    text = moment.isoformat(" " if like[10:11] == " " else "T")
+    return text.replace("+00:00", "Z") if like.endswith("Z") else text
+
+
 def _seconds(cell: Any, dates: str | None) -> float:
     if not isinstance(cell, str):
         ticks = number(cell)

@@ -66,6 +66,7 @@ class InputSettings(Section, frozen=True):
 
 class OutputSettings(Section, frozen=True):
     shape: Literal["input", "rows"] = "input"  # tags: keep their messages, or write whole rows
+    fill: bool = False  # tags: write estimates for the periods that a whole stream missed
     codes: Literal["opcua", "qartod"] | None = None  # add each flag's code in this convention
     field: Annotated[str, Meta(min_length=1)] = "quality"  # the name of the added field
 

@@ -32,6 +32,8 @@ class Long:
     def __init__(self, streams: Streams, mapping: TagMapping, first: pa.Table) -> None:
         if streams.settings.output.shape == "rows":
             raise UserError("output.shape: a long table keeps its shape. Whole rows need JSON.")
+        if streams.settings.output.fill and len(mapping.time) > 1:
+            raise UserError("output.fill: a long table needs its time in one column. Join them.")
         self.mapping, self.value = mapping, mapping.value[0]
         self.expect(first.schema)
         self._stamp = free_name("stamp", self.schema.names)  # holds the time columns, joined
@@ -104,4 +106,6 @@ class Long:
         verdicts.value[rows, 0] = [number(messages[row][1][self.value]) for row in rows.tolist()]
         of_rows = (getattr(verdicts, word) for word in OF_A_ROW)
         judged = TableVerdicts._make((*of_rows, {self.value: Findings.of(verdicts, rows, rows)}))
+        for _, record, ticket in messages if len(self.mapping.time) == 1 else ():
+            ticket[self.mapping.time[0]] = record[self._stamp]  # a filled row has its own
         return pa.Table.from_pylist([ticket for _, _, ticket in messages], self.schema), judged

@@ -18,6 +18,7 @@ from streamfilter.pipeline.stream import Stream
 from streamfilter.pipeline.streams import Streams
 from streamfilter.pipeline.tags.assembler import Assembler, Progress, layers
 from streamfilter.pipeline.tags.intervals import Intervals
+from streamfilter.pipeline.tags.outages import Outages
 from streamfilter.pipeline.tags.queue import Message, Queue
 from streamfilter.pipeline.tags.rows import Row, decode, give_verdicts
 from streamfilter.pipeline.tags.unjudged import screen
@@ -39,6 +40,9 @@ class Joiner:
             seconds(settings.input.period), seconds(settings.input.wait), writer.mapping.on_change
         )
         self.intervals = Intervals()
+        self.outages = Outages()
+        fill = settings.output.fill and is_changed(Flag.IMPUTED, settings)
+        self._fills = fill and not writer.mapping.on_change
         self.queue = Queue(None if self.whole_rows else writer.message)
         self.closed: list[Row] = []  # and not yet decoded
         self.decoded: deque[Row] = deque()  # from the first whose verdict is awaited
@@ -101,6 +105,7 @@ class Joiner:
     def _restart(self) -> None:
         self.flush()
         self.assembler.restart()
+        self.outages.last = None
         self.intervals = Intervals()
         self.streams.note(
             "clock",
@@ -115,6 +120,10 @@ class Joiner:
     def _close(self, readings: list[Reading]) -> None:
         for reading in readings:
             reading.quality = CLOSED
+        progress, period = self.assembler.progress, self.assembler.period
+        if self._fills and period and (readings[0].time or 0) <= (progress.closed or 0):
+            for filler in self.outages.before(readings, period, progress.width):
+                self.closed.append(Row({}, self.streams.clock, self.intervals, filler=filler))
         row = None
         for layer in layers(readings):
             if row and all(_repeats(r, row.readings[tag]) for tag, r in layer.items()):
@@ -142,16 +151,15 @@ class Joiner:
             self._pass(reading, reason)
         if self.lost:
             self.lost -= readings.keys()
-        if self.whole_rows and readings:
+        if self.whole_rows and (readings or row.estimates):
             self._add_row([*readings.values(), *row.estimates], self.values | row.held)
             self.values |= {
                 r.tag: r.value for r in (*map(readings.__getitem__, row.sensors), *row.estimates)
             }
         elif row.missed and is_changed(Flag.IMPUTED, self.streams.settings):
-            after = max(reading.message for reading in readings.values())
             for estimate in row.estimates:
                 if estimate.tag in row.missed and estimate.tag in self.latest:
-                    self._add_estimate(estimate, after, row.missed[estimate.tag])
+                    self._add_estimate(estimate, row)
 
     def _pass(self, reading: Reading, reason: str) -> None:
         """Let a reading through, marked."""
@@ -184,9 +192,9 @@ class Joiner:
         ticket = self.queue.ticket(after)
         self.queue.insert((self.stream.name.encode() or None, body, ticket), after)
 
-    def _add_estimate(self, estimate: Reading, after: int, silent_rows: int) -> None:
+    def _add_estimate(self, estimate: Reading, row: Row) -> None:
         """A tag that has no estimate, or is gone, is reported as missing once."""
-        tag = estimate.tag
+        tag, silent_rows = estimate.tag, row.missed[estimate.tag]
         (key, body, ticket), like = self.latest[tag]
         if silent_rows >= GONE_ROWS and (estimate.time or 0) - (like.time or 0) >= DAY:
             codes, estimate.change = self.streams.settings.output.codes, ()
@@ -196,8 +204,10 @@ class Joiner:
                 return
             self.lost.add(tag)
         estimate.quality = {**(estimate.quality or {}), "added": True}
-        ticket = self.added_ticket(ticket, self.queue.ticket(after))
-        self.queue.insert((key, self.writer.added(body, like, estimate), ticket), after)
+        beside = max(reading.message for reading in row.readings.values() or [row.first])
+        ticket = self.added_ticket(ticket, self.queue.ticket(beside))
+        insert = self.queue.insert_before if row.filler else self.queue.insert
+        insert((key, self.writer.added(body, like, estimate), ticket), beside)
         self.streams.tally.added += 1
 
     def state(self) -> dict[str, Any]:
@@ -210,6 +220,7 @@ class Joiner:
             "decoded": [row.state(lambda r: addresses[id(r)]) for row in self.decoded],
             "progress": self.assembler.progress,
             "schedule": self.intervals,
+            "outages": self.outages,
             "messages": list(messages.values()),
             "latest": as_json([(numbers[id(m)], reading) for m, reading in self.latest.values()]),
             "lost": sorted(self.lost),
@@ -225,6 +236,8 @@ class Joiner:
         self.lost = set(state["lost"])
         self.assembler.progress = msgspec.convert(state["progress"], Progress)
         self.intervals = msgspec.convert(state["schedule"], Intervals)
+        if self._fills:
+            self.outages = msgspec.convert(state.get("outages", {}), Outages)
         self.values = from_json(state["values"])
         messages = list(map(tuple, state["messages"]))
         for number, reading in from_json(state["latest"], type=list[tuple[int, Reading]]):

@@ -30,6 +30,7 @@ class Queue:
         self.taken = self.released = self.appended = 0  # messages so far
         self.keys: dict[Any, int] = {}  # the number of each waiting key's last message
         self._added: dict[int, list[Message]] = {}  # by the number of the message that they follow
+        self._ahead: dict[int, list[Message]] = {}  # and of the one that they go before
         self._size = 0
 
     def __len__(self) -> int:
@@ -46,6 +47,9 @@ class Queue:
     def insert(self, message: Message, after: int) -> None:
         """Queue an added message behind that of this number, and behind earlier added ones."""
         self._added.setdefault(max(after, next(reversed(self._added), 0)), []).append(message)
+
+    def insert_before(self, message: Message, number: int) -> None:
+        self._ahead.setdefault(number, []).append(message)
 
     def ticket(self, number: int) -> Any:
         return self.messages[number].message[2]
@@ -70,6 +74,8 @@ class Queue:
         for number in range(self.taken, stop):
             waiting = self.messages.pop(number)
             key, body, ticket = waiting.message
+            if self._ahead:
+                yield from self._ahead.pop(number, ())
             if not waiting.readings:
                 yield waiting.message
             elif self.write:
@@ -84,11 +90,19 @@ class Queue:
     def state(self) -> dict[str, Any]:
         """Readings are kept as JSON, which holds any cell that a message can."""
         waiting = [(p.message, msgspec.json.encode(p.readings)) for p in self.messages.values()]
-        return {"queue": waiting, "released": self.taken, "added": self._added}
+        return {
+            "queue": waiting,
+            "released": self.taken,
+            "added": self._added,
+            "ahead": self._ahead,
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
         self.taken = self.released = self.appended = state["released"]
-        self._added = {after: list(map(tuple, added)) for after, added in state["added"].items()}
+        self._added, self._ahead = (
+            {number: list(map(tuple, added)) for number, added in state.get(name, {}).items()}
+            for name in ("added", "ahead")
+        )
         for message, readings in state["queue"]:
             self.append(tuple(message), msgspec.json.decode(readings, type=list[Reading]))
         self.release()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, json
 
 from streamfilter.base.verdicts import Verdicts
 from streamfilter.codecs.cells import numbers, written
@@ -31,6 +31,11 @@ class Row(Struct):
     missed: dict[str, int] = {}  # regular tags that were due and did not come: their silent rows
     estimates: list[Reading] = []  # for the flagged tags that have no reading
     awaited: bool = False  # its verdict is still to come
+    filler: Reading | None = None  # it has the stamp of a row for which nothing came
+
+    @property
+    def first(self) -> Reading:
+        return self.filler or next(iter(self.readings.values()))
 
     def state(self, address: Callable[[Reading], Any]) -> dict[str, Any]:
         """Its readings are stored with their messages, and only referred to here."""
@@ -38,6 +43,7 @@ class Row(Struct):
             "readings": list(map(address, self.readings.values())),
             "passed": [(address(reading), reason) for reading, reason in self.passed],
             "duplicates": list(map(address, self.duplicates)),
+            "filler": json.encode(self.filler),
         }
 
     @classmethod
@@ -46,6 +52,7 @@ class Row(Struct):
             {found.tag: found for found in map(reading, state["readings"])},
             passed=[(reading(address), reason) for address, reason in state["passed"]],
             duplicates=list(map(reading, state["duplicates"])),
+            filler=json.decode(state["filler"], type=Reading | None),
             **{name: state[name] for name in STORED},
         )
 
@@ -61,7 +68,7 @@ def decode(
     cells = [reading and reading.cell for reading in found]
     absent = np.array([reading is None for reading in found], bool).reshape(shape)
     grades = bytes([(reading and reading.grade) or 0 for reading in found])
-    firsts = [next(iter(row.readings.values())) for row in judged]
+    firsts = [row.first for row in judged]
 
     batch = stream.batch(
         encode,
@@ -106,8 +113,9 @@ def give_verdicts(
             reading.quality = quality
         for tag, finding in findings.items():
             if tag not in row.readings:
-                first, cell = next(iter(row.readings.values())), row.held.get(tag)
+                first, cell = row.first, row.held.get(tag)
                 row.estimates.append(Reading(tag, cell, first.stamp, first.time, Grade.GOOD))
+                row.estimates[-1].message = first.message
             reading = row.readings.get(tag) or row.estimates[-1]
             reading.quality, reading.finding = quality, finding
             reading.change = (new[tag],) if tag in new else ()
@@ -123,7 +131,11 @@ def _learn(streams: Streams, stream: Stream, rows: list[Row]) -> list[Row]:
             stream.learn(len(judged), cells)
             row.passed += [(readings.pop(tag), "sensors") for tag in fields.overflowed]
         row.sensors = list(filter(fields.sensors.__contains__, readings))
-        if row.sensors or any(map(fields.may_become_sensor, readings)):
+        if (
+            row.sensors
+            or (row.filler and fields.sensors)
+            or any(map(fields.may_become_sensor, readings))
+        ):
             judged.append(row)
             row.awaited = True
         elif readings:
