@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from streamfilter import Cleaner
+import streamfilter
 from streamfilter.cli import main
 from streamfilter.files import input_file
 from streamfilter.files.dataframe import read_frame
@@ -45,7 +45,7 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def expected():
-    cleaned = Cleaner().clean(TABLE)
+    cleaned = streamfilter.clean(TABLE)
     assert (cleaned["quality.status"] == "repaired").any()
     return cleaned
 
@@ -114,7 +114,7 @@ def test_messages_are_recognised_and_keep_their_shape(format, save):
     result = run("clean in.csv")
     assert f"Read as {format} messages" in result.stderr
     lines = [line.rpartition(b"\t")[::2] for line in result.stdout_bytes.splitlines()]
-    assert_same(read_back(format, lines)[SENSORS], Cleaner().clean(table)[SENSORS])
+    assert_same(read_back(format, lines)[SENSORS], streamfilter.clean(table)[SENSORS])
 
 
 def test_tag_messages_make_a_table_of_whole_rows(save, expected):
@@ -134,7 +134,7 @@ def test_a_long_table_gives_the_wide_one(order, save):
     result = run("clean in.csv -o out.csv")
     assert ("put in time order" in result.stderr) == (order != "by time")
     found = read_frame("out.csv").pivot(index="time", columns="tag", values="value")
-    assert_same(found, Cleaner().clean(wide)[SENSORS])
+    assert_same(found, streamfilter.clean(wide)[SENSORS])
 
 
 def test_dates_that_never_show_their_order_need_the_option(save):
