@@ -21,7 +21,7 @@ lint: .venv/dev-installed
 	$(BIN)/lint-imports
 
 faults: .venv/dev-installed
-	FAULTS=full $(BIN)/pytest tests/service/test_faults.py tests/service/test_mqtt.py
+	FAULTS=full $(BIN)/pytest $(addprefix tests/service/,test_faults.py test_mqtt.py test_several_inputs.py)
 
 # The tests, with each dependency at the lowest version that pyproject.toml allows.
 lowest:

@@ -60,8 +60,8 @@ def round_trip(settings: Settings, cluster: Cluster, messages: Sequence[Message]
     """Send rows to a new input topic, run the service until they are through, and read them."""
     kafka, metrics = kafka_settings(settings), Metrics(settings.metrics, "")
     service = Service(settings, KafkaTransport(settings, cluster, metrics), metrics)
-    source = TopicPartition(kafka.input, 0)
-    _ensure_topic(cluster, kafka.input)
+    source = TopicPartition(kafka.inputs[0], 0)
+    _ensure_topic(cluster, source.topic)
     with closing(cluster.producer()) as producer:
         producer.send(source, messages)
         producer.flush()

@@ -126,10 +126,10 @@ def test_doubling_the_largest_message_size_does_not_overflow(make_rig, client):
     largest = {"max.message.bytes": str(2**31 - 1)}
     rig = make_rig(topic_settings=largest, kafka={"client": client})
     with closing(connect(rig.settings.kafka)) as cluster:
-        source = topics.describe_input(cluster, rig.settings.kafka)
-        found = topics.prepare(cluster, rig.settings.kafka, source, False)
+        source = topics.describe_inputs(cluster, rig.settings.kafka)
+        [read], found = topics.prepare(cluster, rig.settings.kafka, source, False)
     assert rig.cluster.configuration(found["output"].name).items() >= largest.items()
-    assert found["input"].id == rig.cluster.describe([found["input"].name]).popitem()[1].id
+    assert read.id == rig.cluster.describe([read.name]).popitem()[1].id
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal
@@ -11,6 +12,8 @@ from msgspec import Meta, field
 from streamfilter.config.settings.section import Section
 
 TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
+TOPIC_PATTERN = re.compile(r"[A-Za-z0-9._*?-]*[*?][A-Za-z0-9._*?-]*|\^.*")
+OWN_TOPICS = "output", "dead_letter", "state", "control", "repartition"
 RESERVED = {  # client options that delivery rests on
     "acks",
     "auto.offset.reset",
@@ -101,7 +104,7 @@ class SecuritySettings(LoginSettings, frozen=True):
 
 class KafkaSettings(Section, frozen=True):
     bootstrap_servers: str | tuple[str, ...]  # HOST:PORT, one or several
-    input: str  # the topic to read
+    input: str | tuple[str, ...]  # topics to read: names, patterns, or ^regular expressions
     output: str  # the topic to write
     group: str | None = None  # the consumer group; streamfilter.<output>
     dead_letter: str | None = None  # the topic for unreadable messages; <output>.dead-letter
@@ -129,6 +132,32 @@ class KafkaSettings(Section, frozen=True):
     def exactly_once(self) -> bool:
         return self.guarantee == "exactly_once"
 
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return (self.input,) if isinstance(self.input, str) else self.input
+
+    @property
+    def patterns(self) -> list[str]:
+        return [each for each in self.inputs if TOPIC_PATTERN.fullmatch(each)]
+
+    @property
+    def several_inputs(self) -> bool:
+        return len(self.inputs) > 1 or bool(self.patterns)
+
+    @property
+    def partitioned_topic(self) -> str:
+        """The topic whose partitions the replicas share out."""
+        return self.topic("repartition") if self.several_inputs else self.inputs[0]
+
+    def matches(self, topic: str) -> bool:
+        """Whether a pattern takes in this topic. None takes Kafka's own, or the service's."""
+        if topic.startswith("_") or topic in map(self.topic, OWN_TOPICS):
+            return False
+        return any(
+            re.fullmatch(each, topic) if each[0] == "^" else fnmatchcase(topic, each)
+            for each in self.patterns
+        )
+
     def topic(self, role: str) -> str:
         """The topic that the setting named `role` gives, or its default."""
         return getattr(self, role) or f"{self.output}.{role.replace('_', '-')}"
@@ -136,8 +165,9 @@ class KafkaSettings(Section, frozen=True):
     def problems(self) -> Iterator[tuple[str, str]]:
         if not re.fullmatch(r"([^,/]+:\d{1,5}(,|$))+", self.servers):
             yield "bootstrap_servers", "this is not HOST:PORT. Write it like localhost:9092."
-        roles: dict[str, str] = {}
-        for role in ("input", "output", "dead_letter", "state", "control", "repartition"):
+        yield from (("input", problem) for problem in self._input_problems())
+        roles = dict.fromkeys(self.inputs, "input")
+        for role in OWN_TOPICS:
             name = getattr(self, role)
             if isinstance(name, str) and not TOPIC_NAME.fullmatch(name):
                 yield role, "Kafka allows only letters, digits, '.', '_' and '-'. Rename it."
@@ -150,6 +180,21 @@ class KafkaSettings(Section, frozen=True):
                 yield f"options.{name}", "the service must set this itself. Remove it."
             elif dotted in INCREMENTAL and INCREMENTAL[dotted] in str(value).lower():
                 yield f"options.{name}", "incremental rebalancing is not supported. Remove it."
+
+    def _input_problems(self) -> Iterator[str]:
+        if not self.inputs:
+            yield "the list is empty. Name a topic."
+        for each in self.inputs:
+            if each.startswith("^"):
+                try:
+                    re.compile(each)
+                except re.error as error:
+                    yield f"this is no regular expression ({error})."
+            elif not (TOPIC_NAME.fullmatch(each) or each in self.patterns):
+                yield (
+                    "Kafka allows only letters, digits, '.', '_' and '-'. Give a name, a list "
+                    "such as [a, b], a pattern such as site-*, or a regular expression after ^."
+                )
 
 
 class MetricsSettings(Section, frozen=True):

@@ -17,6 +17,13 @@ def kafka_settings(settings: Settings) -> KafkaSettings:
     return settings.kafka
 
 
+def is_keyed_by_topic(settings: Settings) -> bool:
+    """Whether there are several inputs, of whole records whose keys name their streams."""
+    given = settings.input
+    by_key = given.format == "json" and not (given.tag or given.fields) and given.stream is None
+    return by_key and kafka_settings(settings).several_inputs
+
+
 def client_name(settings: KafkaSettings) -> str:
     installed = "confluent-kafka" if find_spec("confluent_kafka") else "kafka-python"
     return settings.client or installed

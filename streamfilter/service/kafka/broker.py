@@ -11,8 +11,15 @@ from streamfilter.config.settings import Settings
 from streamfilter.pipeline.messages import MessagePipeline
 from streamfilter.service.commands import Command, reply_key
 from streamfilter.service.interfaces import Message, Sample, Transport
-from streamfilter.service.kafka import client_name, connect, kafka_settings, topics
+from streamfilter.service.kafka import (
+    client_name,
+    connect,
+    is_keyed_by_topic,
+    kafka_settings,
+    topics,
+)
 from streamfilter.service.kafka.client import DEFAULT_LIMIT, Refused, TopicPartition, read_to_end
+from streamfilter.service.kafka.origin import keyed_by_topic, with_topic
 from streamfilter.service.kafka.store import read_state
 from streamfilter.service.kafka.transport import KafkaTransport
 from streamfilter.service.metrics import Metrics
@@ -35,10 +42,11 @@ class KafkaBroker:
 
     def sample(self, count: int, wait: float) -> Sample:
         kafka, cluster = self._kafka, self.cluster
-        partitions = topics.describe_input(cluster, kafka).partitions
+        inputs = topics.describe_inputs(cluster, kafka)
+        partitions = topics.partition_count(cluster, kafka, inputs)
         lines = [
             f"Connected to {kafka.servers} ({kafka.security.protocol}) with {self.client}.",
-            f"  input: {kafka.input}, partitions: {partitions}",
+            *(f"  input: {name}, partitions: {each.partitions}" for name, each in inputs.items()),
         ]
         problems = []
         for spec in topics.specs(kafka, partitions, {}, MessagePipeline(self._settings).joins_tags):
@@ -50,7 +58,7 @@ class KafkaBroker:
                     topics.require_compaction(kafka, cluster.configuration(spec.name))
             except Refused as refusal:
                 problems.append(f"topic {spec.name!r}: {refusal}")
-        every = [TopicPartition(kafka.input, n) for n in range(partitions)]
+        every = [TopicPartition(name, n) for name in inputs for n in range(inputs[name].partitions)]
         if not (messages := self._latest(every, count)):
             lines.append("The input holds no message to try yet.")
         return Sample(lines, problems, messages)
@@ -88,7 +96,8 @@ class KafkaBroker:
         kafka, partitions = self._kafka, self.cluster.partitions
         if not (count := partitions(topic := kafka.topic(role))):
             raise UserError(f"there is no topic {topic!r}. Start the service with this file first.")
-        return [TopicPartition(topic, n) for n in range(min(count, partitions(kafka.input)))]
+        shared = partitions(kafka.partitioned_topic)
+        return [TopicPartition(topic, n) for n in range(min(count, shared))]
 
     def _latest(self, partitions: list[TopicPartition], count: int) -> list[Message]:
         sample: list[Message] = []
@@ -97,5 +106,8 @@ class KafkaBroker:
             for tp, end in ends.items():
                 share = -(-count // len(ends))
                 # One offset more, for the marker that ends a transaction.
-                sample += [*islice(read_to_end(consumer, tp, end - share - 1), share + 1)][-share:]
+                latest = [*islice(read_to_end(consumer, tp, end - share - 1), share + 1)][-share:]
+                if is_keyed_by_topic(self._settings):
+                    latest = [keyed_by_topic(with_topic(each, tp.topic)) for each in latest]
+                sample += latest
         return sorted(sample, key=lambda message: message[2] or 0)

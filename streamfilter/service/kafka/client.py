@@ -117,6 +117,9 @@ class Cluster(Protocol):
     def describe(self, topics: Collection[str]) -> dict[str, TopicDescription]:
         """Those of the topics that exist."""
 
+    def topics(self) -> list[str]:
+        """The names of all that the service may see."""
+
     def partitions(self, topic: str) -> int:
         """How many the topic has: 0 if it does not exist."""
         return sum(found.partitions for found in self.describe([topic]).values())

@@ -308,6 +308,14 @@ class ConfluentCluster(client.Cluster):
         self._errors.clear()
         return found
 
+    @_translated()
+    def topics(self) -> list[str]:
+        try:
+            return list(self._admin.list_topics(timeout=client.QUERY_TIMEOUT).topics)
+        except KafkaException:
+            self._explain_silence()
+            raise
+
     def _explain_silence(self) -> None:
         """The client retries a failed connection, and tells only its error callback why."""
         self._admin.poll(0)
@@ -367,7 +375,7 @@ class ConfluentCluster(client.Cluster):
             return consumer.consumer_group_metadata()
 
     def member(self) -> ConfluentGroupMember:
-        return ConfluentGroupMember(self._consumer_config({}), self._settings.input)
+        return ConfluentGroupMember(self._consumer_config({}), self._settings.partitioned_topic)
 
     def close(self) -> None:
         vars(self).pop("_admin", None)

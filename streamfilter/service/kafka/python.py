@@ -326,6 +326,10 @@ class PythonCluster(client.Cluster):
                     raise error(name)
         return found
 
+    def topics(self) -> list[str]:
+        with self._admin() as admin:
+            return list(admin.list_topics())
+
     def _fetch(self, tp: TopicPartition, start: int, batch: MessageBatch) -> int:
         with self._admin() as admin:
             (topic,) = admin.describe_topics([tp.topic])
@@ -397,7 +401,7 @@ class PythonCluster(client.Cluster):
         return producer
 
     def member(self) -> PythonGroupMember:
-        return PythonGroupMember(self._consumer(), self._settings.input)
+        return PythonGroupMember(self._consumer(), self._settings.partitioned_topic)
 
     def close(self) -> None:
         for opened in filter(None, (self._connected, self._network)):

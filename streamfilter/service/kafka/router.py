@@ -1,9 +1,9 @@
-"""Brings the tags of a stream together, from all input partitions, in the repartition topic."""
+"""Brings several inputs, or a stream's tags from all partitions, into the repartition topic."""
 
 import time
 import zlib
 from collections.abc import Callable, Mapping
-from contextlib import closing, suppress
+from contextlib import closing
 
 import numpy as np
 
@@ -11,43 +11,27 @@ from streamfilter.service.interfaces import DeadMessage, Message, Output
 from streamfilter.service.kafka import offsets
 from streamfilter.service.kafka.client import Consumer, MessageBatch, TopicPartition
 from streamfilter.service.kafka.merge import WAIT, Merge
+from streamfilter.service.kafka.origin import forwarded, with_topic
 from streamfilter.service.kafka.sink import KafkaSink
 from streamfilter.service.kafka.transaction import Context, Transaction
 
 FULL = 20_000  # messages of one partition that may wait for the others
-ORIGIN = "streamfilter.origin"
 UNREADABLE = "bad_header", "The name of a header is not UTF-8."
 Route = Callable[[bytes | None, bytes | None], tuple[str, float | None]]  # stream and event time
 Routed = tuple[int, int, str | None, Message]  # its partition, offset, and stream if it is readable
 
 
-def _forwarded(message: Message, partition: int, offset: int) -> Message:
-    """Its own stamp is the present, so that retention cannot overtake it."""
-    key, value, stamp, headers = message
-    origin = ORIGIN, b"%d %d %d" % (partition, offset, stamp or 0)
-    return key, value, None, [*(headers or ()), origin]
-
-
-def as_first_sent(message: Message, partition: int, offset: int) -> tuple[Message, int, int]:
-    """Undo `_forwarded`. A message that something else put there keeps the origin given."""
-    key, value, _, headers = message
-    if headers and headers[-1][0] == ORIGIN:
-        with suppress(ValueError):
-            partition, offset, stamp = map(int, (headers[-1][1] or b"").split())
-            message = key, value, stamp or None, headers[:-1] or None
-    return message, partition, offset
-
-
 class Router:
     """One replica runs it for the whole group, since only one consumer can merge by event time."""
 
-    def __init__(self, context: Context, transaction: Transaction, route: Route) -> None:
+    def __init__(self, context: Context, transaction: Transaction, route: Route | None) -> None:
+        """Without `route`, a message keeps the number of its partition."""
         self._context, self._transaction, self._route = context, transaction, route
         self._sink = KafkaSink(context, transaction, "repartition", 0)
         self.positions: dict[TopicPartition, int] = {}
-        self._skipped, self._committed_at, topic = 0, 0.0, context.topics["input"]
+        self._skipped, self._committed_at = 0, 0.0
         with closing(context.cluster.consumer()) as consumer:
-            for tp in map(topic.at, range(topic.partitions)):
+            for topic, tp in ((t, t.at(n)) for t in context.inputs for n in range(t.partitions)):
                 found = offsets.committed(consumer, topic, tp.partition)
                 held, offset = consumer.offset_range(tp), found.offset if found else None
                 self.positions[tp], skipped = offsets.start(tp, held, offset)
@@ -76,13 +60,15 @@ class Router:
         """Unreadable messages wait their turn, so that one offset says what is done."""
         routed: list[tuple[Routed, float | None]] = []
         for message, offset in zip(batch.messages, batch.offsets, strict=True):
-            stream, event_time = self._route(message[0], message[1])
+            stream, event_time = self._route(message[0], message[1]) if self._route else ("", None)
             routed.append(((tp.partition, offset, stream, message), event_time))
         if batch.unreadable:
             routed += [
                 ((tp.partition, at, None, message), None) for at, message in batch.unreadable
             ]
             routed.sort(key=lambda each: each[0][1])
+        if self._context.settings.several_inputs:
+            routed = [((*each[:3], with_topic(each[3], tp.topic)), at) for each, at in routed]
         items, times = zip(*routed, strict=True)
         self._merge.add(tp, items, np.array(times, float), now)
         self.positions[tp] = batch.end
@@ -93,7 +79,7 @@ class Router:
         return {tp: waiting[tp][0][1] if waiting[tp] else at for tp, at in self.positions.items()}
 
     def commit(self) -> None:
-        onward = [_forwarded(message, n, at) for n, at, _, message in self._released]
+        onward = [forwarded(message, n, at) for n, at, _, message in self._released]
         output, objections = Output(), self._sink.objections(onward)
         count = self._context.topics["repartition"].partitions
         for n, (partition, offset, stream, message) in enumerate(self._released):
@@ -102,7 +88,9 @@ class Router:
                 output.dead.append(DeadMessage(message, partition, offset, objection))
             else:
                 target = zlib.crc32(stream.encode(errors="backslashreplace")) % count
-                output.messages.setdefault(target, []).append(onward[n])
+                output.messages.setdefault(target if self._route else partition, []).append(
+                    onward[n]
+                )
         self._sink.send(output)
         self._transaction.confirm_ownership(reached := self._reached())
         self._transaction.commit(reached)

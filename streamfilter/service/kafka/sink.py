@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from streamfilter.service.interfaces import DeadMessage, Message, Objection, Output
+from streamfilter.service.kafka.origin import TOPIC, with_own_key
 from streamfilter.service.kafka.topics import Topic
 from streamfilter.service.kafka.transaction import Context, Transaction
 from streamfilter.service.state_log import split_bytes
@@ -18,12 +19,14 @@ class KafkaSink:
         """`role` is that of the topic for the output's messages."""
         self._topics, self._topic = context.topics, context.topics[role]
         self._transaction, self._number = transaction, number
+        self._input = None if context.settings.several_inputs else context.inputs[0].name
+        self._keyed_by_topic = context.keyed_by_topic and role == "output"
 
     def objections(self, messages: Sequence[Message]) -> dict[int, Objection]:
         topic, rejected, found = self._topic, self._transaction.rejected, {}
         name, limit, now = topic.name, topic.limit, int(1000 * time.time())
         earliest, latest = now + topic.stamps.start, now + topic.stamps.stop
-        for n, message in enumerate(messages):
+        for n, message in enumerate(self._keyed(messages)):
             if _size(message) > limit:
                 found[n] = (
                     "too_large_to_write",
@@ -42,11 +45,15 @@ class KafkaSink:
         transaction, dead_letters = self._transaction, self._topics["dead_letter"]
         transaction.begin()
         for partition, messages in output.messages.items():
-            transaction.send_rejectable(self._topic.at(partition), messages)
+            transaction.send_rejectable(self._topic.at(partition), self._keyed(messages))
         for dead in output.dead:
-            pieces = list(_dead_letter(dead, self._topics["input"].name, dead_letters))
+            dead = dead._replace(message=with_own_key(dead.message))
+            pieces = list(_dead_letter(dead, self._input, dead_letters))
             transaction.send(dead_letters.at(dead.partition), pieces)
         transaction.send(self._topics["control"].at(self._number), output.replies)
+
+    def _keyed(self, messages: Sequence[Message]) -> Sequence[Message]:
+        return [*map(with_own_key, messages)] if self._keyed_by_topic else messages
 
 
 def _size(message: Message) -> int:
@@ -57,9 +64,11 @@ def _size(message: Message) -> int:
     return total
 
 
-def _dead_letter(dead: DeadMessage, source: str, topic: Topic) -> Iterator[Message]:
+def _dead_letter(dead: DeadMessage, source: str | None, topic: Topic) -> Iterator[Message]:
     """The message with the reason in its headers; in pieces, if it is over the topic's limit."""
     (key, value, stamp, headers), partition, offset, (reason, detail) = dead
+    if source is None and headers and headers[-1][0] == TOPIC:  # one of several
+        source, headers = (headers[-1][1] or b"").decode(errors="replace"), headers[:-1]
     facts = {"reason": reason, "detail": detail[:500], "topic": source, "partition": partition}
     added = [
         (f"streamfilter.{name}", str(fact).encode(errors="backslashreplace"))

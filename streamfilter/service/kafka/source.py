@@ -10,11 +10,13 @@ from streamfilter.base.errors import UserError
 from streamfilter.service.interfaces import DeadMessage, Input, Position
 from streamfilter.service.kafka import offsets
 from streamfilter.service.kafka.client import Consumer, MessageBatch, TopicPartition, read_to_end
-from streamfilter.service.kafka.router import UNREADABLE, as_first_sent
+from streamfilter.service.kafka.origin import as_first_sent, keyed_by_topic
+from streamfilter.service.kafka.router import UNREADABLE
 from streamfilter.service.kafka.topics import Topic
 from streamfilter.service.kafka.transaction import Context, Transaction
 
 log = logging.getLogger(__name__)
+SEVERAL = "*"  # in place of the input's name
 IDLE = 1.0  # seconds without input, after which it commits past a transaction's marker
 
 
@@ -23,13 +25,13 @@ class KafkaSource:
 
     def __init__(self, context: Context, transaction: Transaction, number: int) -> None:
         self._context, self._transaction, topics = context, transaction, context.topics
-        self._topic = topics.get("repartition", topics["input"])
+        self._topic = topics.get("repartition", context.partitioned)
         self.tp, self._control = self._topic.at(number), topics["control"].at(number)
         self._names = {
             "group": context.settings.group_id,
-            "input": topics["input"].name,
+            "input": SEVERAL if context.settings.several_inputs else context.inputs[0].name,
             "source": self._topic.name,
-            **{f"id/{t.name}": t.id for t in (topics["input"], self._topic, topics["control"])},
+            **{f"id/{t.name}": t.id for t in (context.partitioned, self._topic, topics["control"])},
         }
         self.positions: dict[TopicPartition, int] = {}
         self._polled: Mapping[TopicPartition, MessageBatch] = {}
@@ -73,7 +75,9 @@ class KafkaSource:
         messages, found_at, unreadable = polled.get(self.tp, MessageBatch([], [], []))
         read: Any = messages, [number] * len(messages), found_at
         if messages and "repartition" in self._context.topics:
-            read = map(list, zip(*map(as_first_sent, *read), strict=True))
+            read = [*map(list, zip(*map(as_first_sent, *read), strict=True))]
+            if self._context.keyed_by_topic:
+                read[0] = [*map(keyed_by_topic, read[0])]
         dead = [DeadMessage(message, number, offset, UNREADABLE) for offset, message in unreadable]
         commands = polled[self._control].messages if self._control in polled else []
         return Input._make([*read, dead, commands, self._drained])
@@ -95,7 +99,7 @@ class KafkaSource:
                 log.warning("the state is gone, so the streams warm up again", extra=facts)
             return group_offset
         self._check_topics(position)
-        for topic in {self._context.topics["input"], self._topic}:
+        for topic in {self._context.partitioned, self._topic}:
             if _recreated(position, topic):
                 facts["topic"] = topic.name
                 log.warning("the topic was recreated: reading it from its start", extra=facts)
@@ -115,7 +119,7 @@ class KafkaSource:
 
     def _check_topics(self, position: Position) -> None:
         names, cluster = position.names, self._context.cluster
-        if names["input"] != self._names["input"]:
+        if names["input"] not in (SEVERAL, *(topic.name for topic in self._context.inputs)):
             raise UserError(
                 f"it belongs to a service that reads {names['input']!r}. "
                 "Give this one a kafka.state, kafka.control and kafka.group of its own."

@@ -64,18 +64,31 @@ def shell_command(settings: KafkaSettings, action: str, topic: str, partitions: 
     )
 
 
-def describe_input(cluster: Cluster, settings: KafkaSettings) -> TopicDescription:
+def describe_inputs(cluster: Cluster, settings: KafkaSettings) -> dict[str, TopicDescription]:
+    named = [each for each in settings.inputs if each not in settings.patterns]
     try:
-        found = cluster.describe([settings.input])
+        matched = filter(settings.matches, cluster.topics() if settings.patterns else [])
+        wanted = sorted({*named, *matched})
+        found = cluster.describe(wanted) if wanted else {}
     except Refused as refusal:
         raise Refused(f"cannot read {settings.input!r}: {refusal}") from None
+    for name in named:
+        if name not in found:
+            raise Refused(
+                f"kafka.input: there is no topic {name!r} on {settings.servers}. "
+                f"Correct the name, or create it: {shell_command(settings, 'create', name, 1)}"
+            )
     if not found:
-        raise Refused(
-            f"kafka.input: there is no topic {settings.input!r} on {settings.servers}. "
-            f"Correct the name, or create it: "
-            f"{shell_command(settings, 'create', settings.input, 1)}"
-        )
-    return found[settings.input]
+        raise Refused(f"kafka.input: no topic on {settings.servers} matches {settings.input!r}.")
+    return dict(sorted(found.items()))
+
+
+def partition_count(
+    cluster: Cluster, settings: KafkaSettings, inputs: dict[str, TopicDescription]
+) -> int:
+    """How many the replicas share out. It does not fall when one of several inputs goes."""
+    earlier = cluster.partitions(settings.topic("repartition")) if settings.several_inputs else 0
+    return max(earlier, *(each.partitions for each in inputs.values()))
 
 
 def specs(
@@ -95,7 +108,7 @@ def specs(
     yield TopicSpec("dead_letter", settings.topic("dead_letter"), 1, large, False)
     yield TopicSpec("state", settings.topic("state"), count, durable | STATE, True)
     yield TopicSpec("control", settings.topic("control"), count, plain, True)
-    if joins_tags and settings.join_partitions and count > 1:
+    if settings.several_inputs or (joins_tags and settings.join_partitions and count > 1):
         yield TopicSpec("repartition", settings.topic("repartition"), count, large, True)
 
 
@@ -109,11 +122,17 @@ def require_compaction(settings: KafkaSettings, configuration: dict[str, str]) -
 
 
 def prepare(
-    cluster: Cluster, settings: KafkaSettings, source: TopicDescription, joins_tags: bool
-) -> dict[str, Topic]:
-    """Create or grow what is lacking, and return the topics by role, the input included."""
-    given = cluster.configuration(settings.input)
-    wanted = list(specs(settings, source.partitions, given, joins_tags))
+    cluster: Cluster,
+    settings: KafkaSettings,
+    sources: dict[str, TopicDescription],
+    joins_tags: bool,
+) -> tuple[list[Topic], dict[str, Topic]]:
+    """Create or grow what is lacking. Returns the inputs, and the service's topics by role."""
+    configurations = {name: cluster.configuration(name) for name in sources}
+    inputs = [_topic(settings, name, sources[name], configurations[name]) for name in sources]
+    given = max(configurations.values(), key=_limit)
+    replicas = max(each.replicas for each in sources.values())
+    wanted = list(specs(settings, partition_count(cluster, settings, sources), given, joins_tags))
     found, fewest, commands, cause = {}, {}, [], None
     for spec in wanted:
         try:
@@ -127,7 +146,7 @@ def prepare(
         fewest[spec.role] = spec.partitions if grows else 1
         try:
             if not count:
-                _create(cluster, spec, source.replicas, given)
+                _create(cluster, spec, replicas, given)
             elif count < fewest[spec.role]:
                 cluster.grow(spec.name, spec.partitions)
         except Refused as refusal:
@@ -136,18 +155,18 @@ def prepare(
                 settings, "alter" if count else "create", spec.name, spec.partitions
             )
             options = [f"--config {name}={value}" for name, value in spec.configuration.items()]
-            options = [] if count else [f"--replication-factor {source.replicas}", *options]
+            options = [] if count else [f"--replication-factor {replicas}", *options]
             commands.append(" ".join([command, *options]))
     if commands:
         raise Refused("\n".join([f"cannot set up the topics: {cause} Have these run:", *commands]))
-    ready = {"input": _topic(settings, settings.input, source, given)}
+    ready = {}
     for spec in wanted:
         described = await_partitions(cluster, spec.name, fewest[spec.role])
         configuration = cluster.configuration(spec.name)
         if spec.role == "state":
             require_compaction(settings, configuration)
         ready[spec.role] = _topic(settings, spec.name, described, configuration)
-    return ready
+    return inputs, ready
 
 
 def _create(cluster: Cluster, spec: TopicSpec, replicas: int, source: dict[str, str]) -> None:

@@ -24,10 +24,21 @@ class Context(NamedTuple):
 
     settings: KafkaSettings
     cluster: Cluster
-    topics: Mapping[str, Topic]  # by role
+    inputs: list[Topic]
+    topics: Mapping[str, Topic]  # the service's own, by role
     membership: Membership
     metrics: Metrics
     rejected: dict[str, Rejections]  # by transaction: what was refused since its last commit
+    keyed_by_topic: bool  # whether a stream's name starts with its input topic
+
+    @property
+    def partitioned(self) -> Topic:
+        """The topic whose partitions the replicas share out."""
+        return self.topics["repartition"] if self.settings.several_inputs else self.inputs[0]
+
+    @property
+    def every_topic(self) -> list[Topic]:
+        return [*self.inputs, *self.topics.values()]
 
 
 class Transaction:
@@ -36,7 +47,7 @@ class Transaction:
     def __init__(self, context: Context, name: str) -> None:
         self._context, self._name, self._atomic = context, name, context.settings.exactly_once
         identity = f"{context.settings.group_id}.{name}" if self._atomic else None
-        limit = min(topic.limit for role, topic in context.topics.items() if role != "input")
+        limit = min(topic.limit for topic in context.topics.values())
         try:
             self._producer = context.cluster.producer(identity, limit)
         except Unavailable as error:
@@ -85,7 +96,7 @@ class Transaction:
         self._producer.close()
 
     def _with_metadata(self, offsets: Mapping[TopicPartition, int]) -> Offsets:
-        guarantee, topics = self._context.settings.guarantee, self._context.topics.values()
+        guarantee, topics = self._context.settings.guarantee, self._context.every_topic
         metadata = {topic.name: f"{guarantee} {topic.id}" for topic in topics}
         return {tp: client.CommittedOffset(at, metadata[tp.topic]) for tp, at in offsets.items()}
 

@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, contextmanager
 from streamfilter.config.settings import Settings
 from streamfilter.pipeline.messages import MessagePipeline
 from streamfilter.service.interfaces import Restart, Sink, Source, StateStore, Unavailable
-from streamfilter.service.kafka import kafka_settings, topics
+from streamfilter.service.kafka import is_keyed_by_topic, kafka_settings, topics
 from streamfilter.service.kafka.client import Cluster, Consumer, Refused, TopicDescription
 from streamfilter.service.kafka.membership import Membership
 from streamfilter.service.kafka.router import Router
@@ -29,10 +29,12 @@ class KafkaTransport:
     def __init__(self, settings: Settings, cluster: Cluster, metrics: Metrics) -> None:
         self._settings, self._cluster, self._metrics = kafka_settings(settings), cluster, metrics
         self._pipeline = MessagePipeline(settings)  # it only routes
+        self._keyed_by_topic = is_keyed_by_topic(settings)
         self.address = self._settings.servers
         self._context: Context | None = None
         self._described: dict[str, TopicDescription] = {}  # when the topics were last prepared
-        self._check_at = self._assigned_at = 0.0
+        self._inputs: dict[str, TopicDescription] = {}
+        self._check_at = self._assigned_at = self._list_at = 0.0
         self._sources: dict[int, KafkaSource] = {}
         self._router: Router | None = None  # the owner of partition 0 runs it
         self._routing: Future[None] | None = None  # its commit, which runs beside the cleaning
@@ -45,7 +47,7 @@ class KafkaTransport:
             context = self._check_topics()
         if (owned := context.membership.owned()) is not None:
             self._assigned_at = time.monotonic()
-            return {number for number in owned if number < context.topics["input"].partitions}
+            return {number for number in owned if number < context.partitioned.partitions}
         if time.monotonic() > self._assigned_at + LONGEST_REBALANCE:
             self._assigned_at = time.monotonic()
             context.membership.rejoin()
@@ -111,19 +113,26 @@ class KafkaTransport:
         old, settings, cluster = self._context, self._settings, self._cluster
         if old and time.monotonic() < self._check_at:
             return old
+        inputs, listing = self._inputs, settings.patterns and time.monotonic() >= self._list_at
         try:
-            described = cluster.describe([t.name for t in old.topics.values()]) if old else {}
-            source = described.get(settings.input) or topics.describe_input(cluster, settings)
+            described = cluster.describe([t.name for t in old.every_topic]) if old else {}
+            if listing or not old or described != self._described:
+                inputs = topics.describe_inputs(cluster, settings)
+                self._list_at = time.monotonic() + CHECK_EVERY
         except Refused as refusal:  # a broker that starts up knows no topics
             raise Unavailable(str(refusal)) if old else refusal from None
-        if not old or described != self._described:
-            found = topics.prepare(cluster, settings, source, self._pipeline.joins_tags)
-            if not old or found != old.topics:
+        if not old or (described, inputs) != (self._described, self._inputs):
+            found = topics.prepare(cluster, settings, inputs, self._pipeline.joins_tags)
+            if not old or found != (old.inputs, old.topics):
                 membership = old.membership if old else Membership(cluster)
-                if old and found["input"] != old.topics["input"]:
+                shared = membership, self._metrics
+                self._context = Context(
+                    settings, cluster, *found, *shared, {}, self._keyed_by_topic
+                )
+                if old and self._context.partitioned != old.partitioned:
                     membership.rejoin()
-                self._context = Context(settings, cluster, found, membership, self._metrics, {})
                 self._assigned_at = time.monotonic()
+        self._inputs = inputs
         self._described, self._check_at = described, time.monotonic() + CHECK_EVERY
         if old and self._context is not old:
             raise Restart("the topics have changed")
@@ -137,7 +146,8 @@ class KafkaTransport:
         if context and not self._router and 0 in self._sources and "repartition" in context.topics:
             transaction = Transaction(context, "router")
             self._router_resources.callback(transaction.close)
-            self._router = Router(context, transaction, self._pipeline.route)
+            joins = self._pipeline.joins_tags and self._settings.join_partitions
+            self._router = Router(context, transaction, self._pipeline.route if joins else None)
 
     def _close_router(self) -> None:
         wait(filter(None, [self._routing]))
