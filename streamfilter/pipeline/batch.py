@@ -28,7 +28,7 @@ class Batch(Struct):
     raw: Floats  # the values, and also those that the source marked bad
     unreadable: Mask | None = None  # text or an object where a number belongs
     grades: Codes | None = None  # the source's opinion
-    not_due: Mask | None = None  # no reading was to be expected
+    not_due: Mask | None = None  # no reading was to be expected, or it is in maintenance
     crowded: Mask | None = None  # the rows that had sensors past the limit
 
     def __getitem__(self, rows: slice) -> "Batch":
@@ -55,7 +55,9 @@ class Batch(Struct):
             verdicts.value[bounds] = self.raw[bounds]
             _unflag(verdicts, bounds)
         if self.not_due is not None:
+            verdicts.value[self.not_due] = self.raw[self.not_due]
             _unflag(verdicts, self.not_due)
+            verdicts.status[self.not_due.all(axis=1)] = Status.WARMING_UP
 
 
 def _unflag(verdicts: Verdicts, cells: Mask) -> None:

@@ -35,6 +35,8 @@ def kind_by_name(name: str, settings: Settings) -> str | None:
     wanted = settings.input
     if name == wanted.stream:
         return "stream"
+    if name in settings.maintenance:
+        return "maintenance"
     if name == wanted.time:
         return "time"
     last = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name[-LONGEST_NAME:].rpartition(".")[2])
@@ -77,6 +79,7 @@ class Fields:
         self.needed: dict[str, int] = {}  # numbers in a row that each undecided field still needs
         self.empty: set[str] = set()  # those among them that have held nothing
         self.paths: dict[str, tuple[str, ...]] = {}  # where nested sensors lie
+        self.retired: set[str] = set()  # by a command: they are not learned again
         self.overflowed: list[str] = []  # the last record's sensors past the limit
         self.stamps = stamp_fields([], settings)
 
@@ -110,6 +113,19 @@ class Fields:
             del self.sensors[name]
             self.settled.remove(name)
             self.paths.pop(name, None)
+
+    def exclude(self, names: Iterable[str]) -> None:
+        """Keep retired names from becoming sensors again."""
+        self.retired.update(names)
+
+    def readmit(self, names: Iterable[str]) -> list[str]:
+        """Undo `exclude`. Returns the names that it applied to."""
+        found = [name for name in names if name in self.retired]
+        for name in found:
+            self.retired.remove(name)
+            self.named.pop(name, None)
+            self.settled.discard(name)
+        return found
 
     def may_become_sensor(self, name: str) -> bool:
         return 0 < self.needed.get(name, 0) <= RECURRENCES
@@ -146,7 +162,7 @@ class Fields:
     def _meet(self, name: str) -> bool:
         """Note a new name. False if it cannot be a sensor's."""
         most = self.settings.limits.sensors + 1000
-        if kind := kind_by_name(name, self.settings):
+        if kind := "retired" if name in self.retired else kind_by_name(name, self.settings):
             if len(self.named) < most and len(name) <= LONGEST_NAME:
                 self.named[name] = kind
                 self.settled.add(name)
@@ -178,10 +194,12 @@ class Fields:
             "owed": self.needed,
             "empty": sorted(self.empty),
             "paths": self.paths,
+            "retired": sorted(self.retired),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         """Names are judged afresh, as the settings may have changed."""
+        self.retired = set(state.get("retired", ()))
         for name in (*state["named"], *state["owed"]):
             if self._meet(name) and name in state["owed"]:
                 self.needed[name] = state["owed"][name]

@@ -73,6 +73,7 @@ class RecordPipeline:
         fields, presence = stream.fields, stream.presence
         if (
             self._plain
+            and not stream.maintenance.fields
             and presence.all_recur
             and presence.rows + 1 < presence.review_at
             and not fields.paths
@@ -131,7 +132,10 @@ class RecordPipeline:
             stamps = joined([[record.get(name) for record in flat] for name in fields.stamps])
         times = self.stamps.of_records(flat, fields.stamps)
         readings = numbers(cells, (len(flat), len(sensors)))
-        batch = stream.batch(encode, places, times, stamps, *readings, silent)
+        switches = stream.maintenance.switches(
+            lambda name: (record.get(name) for record in flat), hold=silent is not None
+        )
+        batch = stream.batch(encode, places, times, stamps, *readings, silent, switches=switches)
         batch.crowded = crowded
         return batch
 
@@ -157,6 +161,8 @@ class RecordPipeline:
     ) -> Batch | None:
         """In bulk, if the stream has nothing to learn from these messages."""
         rows, sensors, names = np.array(places), stream.filter.sensors, stream.fields.stamps
+        if stream.maintenance.fields:
+            return None
         if stream.fields.paths or len(rows) < max(FEWEST_IN_BULK, len(flat.keys) // 200):
             return None
         columns = np.array([stream.columns.get(key, -1) for key in flat.keys])

@@ -21,6 +21,7 @@ from streamfilter.pipeline.fields import Fields
 from streamfilter.pipeline.holding import Holder
 from streamfilter.pipeline.incidents.incident import Incident
 from streamfilter.pipeline.incidents.tracker import Tracker
+from streamfilter.pipeline.maintenance import Maintenance, Switches
 from streamfilter.pipeline.presence import REVIEW_EVERY, Presence
 from streamfilter.pipeline.tally import Backlog, Tally
 
@@ -41,12 +42,15 @@ class Stream:
         self.presence = Presence()
         self.held: HeldRows | None = None  # where the filter looks ahead
         self.tracker = Tracker(name, holes=not reports_changes(settings))
+        self.maintenance = Maintenance(settings.maintenance)
         self.on_retire: Callable[[list[str]], None] = lambda names: None
         if state:
             self.fields.restore(state["fields"])
             self.holder.last, self.holder.rows = state["held"]
             if "incidents" in state:
                 self.tracker.restore(state["incidents"])
+            if "maintenance" in state:
+                self.maintenance.restore(state["maintenance"])
             if state["presence"]:
                 self.presence.restore(state["presence"])
             else:
@@ -61,6 +65,7 @@ class Stream:
             "held": [self.holder.last, self.holder.rows],
             "presence": self.presence.state(),
             "incidents": self.tracker.state(),
+            "maintenance": self.maintenance.state(),
             "delayed": self.held and self.held.state(),
         }
 
@@ -138,6 +143,7 @@ class Stream:
         censored: Signs | None = None,
         silent: Mask | None = None,
         grades: Codes | None = None,
+        switches: Switches | None = None,
     ) -> Batch:
         """The next rows. `silent` has the unreported cells of a source that reports changes."""
         not_due, raw, broken = None, values, unreadable
@@ -160,5 +166,14 @@ class Stream:
             heard = np.where(broken if not_due is None else broken & ~not_due, 0.0, values)
         if (once := self.presence.add(heard, times)) is not None:
             not_due = once if not_due is None else once | not_due
+        if (
+            off := self.maintenance.cells(self.filter.sensors, len(raw), switches or {})
+        ) is not None:
+            values, not_due = (
+                np.where(off, np.nan, values),
+                off if not_due is None else off | not_due,
+            )
+            held = None if held is None else held & ~off
+            censored = None if censored is None else censored * ~off
         rows, sensors = RowBatch(times, values, held, censored), self.filter.sensors
         return Batch(rows, sensors, encode, stamps, places, raw, unreadable, grades, not_due)

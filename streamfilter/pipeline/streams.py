@@ -127,9 +127,12 @@ class Streams:
             else:
                 self._finish(stream, batch, stream.filter.process(batch.rows))
             if presence.rows == presence.review_at and (gone := stream.review()):
-                self.flush([stream])
-                self.tally.add(stream.count())
-                self._news += stream.retire(gone)
+                self.retire(stream, gone)
+
+    def retire(self, stream: Stream, sensors: list[str]) -> None:
+        self.flush([stream])
+        self.tally.add(stream.count())
+        self._news += stream.retire(sensors)
 
     def _finish(self, stream: Stream, batch: Batch, verdicts: Verdicts) -> None:
         """Pass on final verdicts."""

@@ -17,6 +17,7 @@ WHOLE_FILE = "file"  # the `delay` of a finished file, which no configuration ca
 class Settings(FilterSettings, frozen=True):
     model: str | None = None
     delay: Annotated[int, Meta(ge=0, le=10_000)] | str = 0  # records, or a duration such as "2min"
+    maintenance: dict[str, tuple[str, ...]] = field(default_factory=dict)  # sensors, by field
     input: InputSettings = field(default_factory=InputSettings)
     output: OutputSettings = field(default_factory=OutputSettings)
     limits: LimitSettings = field(default_factory=LimitSettings)

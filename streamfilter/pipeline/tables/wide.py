@@ -92,7 +92,13 @@ class Wide:
                 silent = np.isnan(values) if unreadable is None else np.isnan(values) & ~unreadable
             shown = None if stamps is None else stamps.take(rows)
             readings = values, unreadable, censored, silent
-            return stream.batch(encode, rows + start, times[block], shown, *readings)
+            switches = stream.maintenance.switches(
+                lambda n: table[n].cells.take(rows).tolist() if n in table else [None] * len(rows),
+                hold=silent is not None,
+            )
+            return stream.batch(
+                encode, rows + start, times[block], shown, *readings, None, switches
+            )
 
         for stream, rows in groups.items():
             stream.fields.meet(name for name in table if name not in offered)

@@ -69,6 +69,9 @@ def decode(
     absent = np.array([reading is None for reading in found], bool).reshape(shape)
     grades = bytes([(reading and reading.grade) or 0 for reading in found])
     firsts = [row.first for row in judged]
+    switches = stream.maintenance.switches(
+        lambda tag: (getattr(row.readings.get(tag), "cell", None) for row in rows), hold=True
+    )
 
     batch = stream.batch(
         encode,
@@ -78,6 +81,7 @@ def decode(
         *numbers(cells, shape),
         silent=absent if on_change else None,
         grades=np.frombuffer(grades, np.uint8).reshape(shape) if any(grades) else None,
+        switches={tag: on[[row.awaited for row in rows]] for tag, on in switches.items()},
     )
     _, _, held, censored = batch.rows
     for number, row in enumerate(judged):
