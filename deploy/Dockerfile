@@ -10,7 +10,7 @@ WORKDIR /src
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY streamfilter streamfilter
 RUN python -m venv /opt/streamfilter \
-    && pip install --no-cache-dir -c constraints.txt '.[fast]' \
+    && pip install --no-cache-dir -c constraints.txt '.[fast,protobuf]' \
     && pip uninstall --yes pip setuptools \
     && find /opt/streamfilter -type d -name tests -prune -exec rm -r {} +
 WORKDIR /tmp

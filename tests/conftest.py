@@ -1,6 +1,7 @@
 import pytest
 
 from tests.broker import INSTALL, Broker, secured
+from tests.broker.registry import running_registry
 from tests.support import require
 
 
@@ -13,3 +14,12 @@ def broker(tmp_path_factory):
     folder = tmp_path_factory.mktemp("kafka")
     with Broker(folder, protocols=secured.PROTOCOLS, settings=secured.settings(folder)) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def registry(tmp_path_factory):
+    """The URL of a real Apicurio Registry, shared by all tests: name your subjects apart."""
+    require("java", INSTALL)
+    require("mvn", INSTALL)
+    with running_registry(tmp_path_factory.mktemp("registry")) as url:
+        yield url

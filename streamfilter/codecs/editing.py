@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from streamfilter.codecs.quality import Quality, free_name
+from streamfilter.config.settings.input import LimitSettings
 
-REASONS = ("too_large", "not_json", "too_deep", "not_an_object")
+REASONS = ("too_large", "not_json", "too_deep", "not_an_object", "malformed", "unknown_schema")
 Path = Sequence[str | int]
 Edits = dict[Any, Any]  # new values, by key or index
 
@@ -38,6 +39,16 @@ class Unreadable(Exception):
     """Its arguments are one of REASONS, and a sentence."""
 
 
+def check_size(body: bytes, limits: LimitSettings) -> None:
+    if len(body) > limits.message_bytes:
+        detail = f"{len(body):,} bytes is over limits.message_bytes ({limits.message_bytes:,})"
+        raise Unreadable("too_large", detail)
+
+
+def too_deep(limits: LimitSettings) -> Unreadable:
+    return Unreadable("too_deep", f"it nests deeper than limits.depth ({limits.depth})")
+
+
 class Codec(Protocol):
     """The form that records take: bytes, or Python objects."""
 
@@ -45,7 +56,8 @@ class Codec(Protocol):
 
     def load(self, body: Any) -> Any: ...
 
-    def dump(self, content: Any) -> Any: ...
+    def dump(self, content: Any, like: Any = None) -> Any:
+        """A body with this content, in the form of the body that it is `like`."""
 
     def write(self, body: Any, edits: Edits | None, quality: Quality | None) -> Any:
         """A copy with the edits made and the quality added."""
@@ -58,7 +70,8 @@ class DictCodec:
     def load(self, body: Any) -> Any:
         return body
 
-    dump = load
+    def dump(self, content: Any, like: Any = None) -> Any:
+        return content
 
     def write(self, body: Any, edits: Edits | None, quality: Quality | None) -> Any:
         return edited(body.copy(), edits, self.field, quality, _open_object)

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from streamfilter.codecs.editing import Edits, Unreadable, edited
+from streamfilter.codecs.editing import Edits, Unreadable, check_size, edited, too_deep
 from streamfilter.codecs.flat_json.batch import FlatBatch
 from streamfilter.codecs.quality import Quality
 from streamfilter.config.settings import Settings
@@ -33,7 +33,7 @@ class JsonCodec:
     def load(self, body: bytes) -> Any:
         return decode_valid(body)
 
-    def dump(self, content: Any) -> bytes:
+    def dump(self, content: Any, like: Any = None) -> bytes:
         return encode(content)
 
     def read(self, body: bytes, lists: bool = False) -> tuple[bytes, Any]:
@@ -57,9 +57,7 @@ def _open_raw(raw: msgspec.Raw | None) -> Any:
 
 def read(body: bytes, limits: LimitSettings, lists: bool = False) -> tuple[bytes, Any]:
     """A message as valid JSON, and its content. A bare NaN or Infinity gains quotes."""
-    if len(body) > limits.message_bytes:
-        detail = f"{len(body):,} bytes is over limits.message_bytes ({limits.message_bytes:,})"
-        raise Unreadable("too_large", detail)
+    check_size(body, limits)
     try:
         try:
             content = decode(body)
@@ -71,11 +69,11 @@ def read(body: bytes, limits: LimitSettings, lists: bool = False) -> tuple[bytes
         detail = "it looks like a Schema Registry frame, not plain JSON" if framed else str(error)
         raise Unreadable("not_json", detail) from None
     except RecursionError:
-        raise _too_deep(limits) from None
+        raise too_deep(limits) from None
     if type(content) is not dict and not (lists and type(content) is list):
         raise Unreadable("not_an_object", "a record must be a JSON object: {...}")
-    if (91 in body or body.rfind(123) > 0) and _deeper(content, limits.depth):  # [ or a second {
-        raise _too_deep(limits)
+    if (91 in body or body.rfind(123) > 0) and deeper(content, limits.depth):  # [ or a second {
+        raise too_deep(limits)
     return body, content
 
 
@@ -83,11 +81,7 @@ def _quoted(found: re.Match[bytes]) -> bytes:
     return b'"%b"' % found[1] if found[1] else found[0]
 
 
-def _too_deep(limits: LimitSettings) -> Unreadable:
-    return Unreadable("too_deep", f"it nests deeper than limits.depth ({limits.depth})")
-
-
-def _deeper(content: Any, depth: int) -> bool:
+def deeper(content: Any, depth: int) -> bool:
     level = [content]
     for _ in range(depth):
         level = [

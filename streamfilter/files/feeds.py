@@ -91,7 +91,7 @@ class MessageFeed:
         if self.dead.first and self.dead.count == count:
             cause = f"{self.dead.first.detail}. No line of the file is a record."
             raise self.source.problem(self.dead.first.ticket, cause)
-        if count == 1:
+        if count == 1 and self.source.kind == "jsonl":
             self.source.notes["one"] = (
                 "The file is a single JSON message. For many records, give a list of them or one "
                 'a line, as from pandas\' to_json(orient="records").'
@@ -99,7 +99,7 @@ class MessageFeed:
         yield self.pipeline.flush()
 
     def write(self, batches: Iterator[Cleaned], kind: str, file: IO[bytes]) -> None:
-        if kind == "jsonl":
+        if kind in ("jsonl", "lp"):
             for batch in batches:
                 file.write(message_lines(batch.keys, batch.values, self.source.keyed))
                 file.flush()

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, Self
 
 from streamfilter.base.errors import UserError
+from streamfilter.codecs.recognition import is_line_protocol
 from streamfilter.config.settings.file import FileSettings
 from streamfilter.files.byte_reader import ByteReader
 
@@ -32,7 +33,7 @@ KEYED = re.compile(r'(?![{[])[^\t\r\n]*\t\[?\{ *"')
 
 
 class InputFile:
-    """`kind` is csv, jsonl, parquet or xlsx, by content. `notes` says what was assumed."""
+    """`kind` is csv, jsonl, lp, parquet or xlsx, by content. `notes` says what was assumed."""
 
     def __init__(self, path: Path | str, settings: FileSettings) -> None:
         self.path, self.settings = path, settings
@@ -74,8 +75,11 @@ class InputFile:
             first += text
         self.texts = chain([first], blocks)  # of whole lines; only the last may lack its end
         self.keyed = bool(KEYED.match(first))
-        named = {".jsonl", ".ndjson"} & {s.lower() for s in Path(self.path).suffixes}
-        return "jsonl" if named or self.keyed or JSON_START.match(first) else "csv"
+        suffixes = {s.lower() for s in Path(self.path).suffixes}
+        if {".jsonl", ".ndjson"} & suffixes or self.keyed or JSON_START.match(first):
+            return "jsonl"
+        start = first[:20_000].encode(errors="replace")
+        return "lp" if ".lp" in suffixes or is_line_protocol(start) else "csv"
 
     @property
     def position(self) -> int:

@@ -45,7 +45,7 @@ class Job:
         start = Start(load_model(settings.model) if settings.model else None, observer)
         self._feed = (
             MessageFeed(source, settings, start, dead, detect, as_table=self._kind != "jsonl")
-            if source.kind == "jsonl"
+            if source.kind in ("jsonl", "lp")
             else TableFeed(source, settings, start)
         )
         self.streams = self._feed.pipeline.streams

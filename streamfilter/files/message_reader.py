@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from streamfilter.base.errors import UserError
 from streamfilter.codecs.editing import Unreadable
 from streamfilter.codecs.gateways.mapping import mapping_of
 from streamfilter.codecs.json_codec import read
@@ -22,6 +23,11 @@ def open_messages(
 ) -> tuple[Settings, Iterator[JsonLines]]:
     """With `detect`, the settings gain the format that the first messages seem to have."""
     batches = read_messages(source)
+    if source.kind == "lp":
+        given = replace(settings.input, format="influx")
+        for key, problem in given.problems():
+            raise UserError(f"{source.name} is line protocol. input.{key}: {problem}")
+        return replace(settings, input=given), batches
     first = next(batches)
     found = None if mapping_of(settings) else suggest_format(first.values[:SAMPLE], first.keys)
     if found not in (None, "json"):

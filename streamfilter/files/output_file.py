@@ -20,6 +20,7 @@ KINDS = {
     ".json": "jsonl",
     ".jsonl": "jsonl",
     ".ndjson": "jsonl",
+    ".lp": "lp",
     ".parquet": "parquet",
     ".pq": "parquet",
     ".xlsx": "xlsx",
@@ -32,14 +33,18 @@ def suffix_of(path: Path | str) -> str:
 
 
 def output_kind(path: Path | str, source: InputFile) -> str:
-    """A name that says nothing, such as `-`, gets JSON Lines for messages and CSV for a table."""
+    """A name that says nothing, such as `-`, gets the kind of the input's messages, or CSV."""
     suffix = suffix_of(path)
     if suffix in UNWRITTEN:
         raise UserError(
             f"cannot write {suffix} files. End the name in .csv, .tsv, .jsonl, .parquet or .xlsx, "
             "and add .gz to compress it."
         )
-    return KINDS.get(suffix, "jsonl" if source.kind == "jsonl" else "csv")
+    kind = KINDS.get(suffix, source.kind if source.kind in ("jsonl", "lp") else "csv")
+    if (kind == "lp") != (source.kind == "lp"):
+        cure = "End the name in .lp" if source.kind == "lp" else "Choose another ending than .lp"
+        raise UserError(f"line protocol is written from line protocol, and only from that. {cure}.")
+    return kind
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from statistics import mode
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from streamfilter.base.errors import UserError
 from streamfilter.base.words import listed
 from streamfilter.config.settings import Settings
 from streamfilter.files.formats.csv_reader import CsvReader
@@ -29,6 +30,8 @@ class TableReader:
     """
 
     def __init__(self, source: InputFile, settings: Settings | None = None) -> None:
+        if source.kind == "lp":
+            raise UserError(f"{source.name} is line protocol, which only `clean` and `fit` read.")
         self.source, self._chunks = source, _chunks(source)
         first = next(self._chunks)
         columns = dict(zip(first.table.column_names, first.table.columns, strict=True))

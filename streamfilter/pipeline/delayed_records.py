@@ -48,11 +48,14 @@ class DelayedRecords:
 
     def take(self) -> tuple[list[Any], list[Any], list[Any]]:
         """The keys, bodies and tickets of the messages before the first that must wait."""
-        count = self._streams.release(self.first + len(self.keys)) - self.first
+        count = self._ready()
         ready = self.keys[:count], self.bodies[:count], self.tickets[:count]
         del self.keys[:count], self.bodies[:count], self.tickets[:count]
         self.first += count
         return ready
+
+    def _ready(self) -> int:
+        return self._streams.release(self.first + len(self.keys)) - self.first
 
     def encode(self, stream: Stream, batch: Batch, verdicts: Verdicts) -> None:
         places = (batch.places - self.first).tolist()

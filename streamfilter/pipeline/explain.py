@@ -8,13 +8,22 @@ from typing import Any, NamedTuple
 from streamfilter.base.words import printable, some
 from streamfilter.codecs.editing import Unreadable
 from streamfilter.codecs.gateways.mapping import PRESETS, Reading, TagReader, mapping_of
-from streamfilter.codecs.json_codec import read
+from streamfilter.codecs.json_codec import encode, read
+from streamfilter.codecs.recognition import usual_encoding
+from streamfilter.codecs.registry.codec import RegistryCodec
 from streamfilter.config.settings import Settings
-from streamfilter.config.settings.input import LimitSettings
+from streamfilter.config.settings.input import SERIES_FORMATS, LimitSettings
 from streamfilter.pipeline.messages import MessagePipeline
 
 SHOWN = 12  # names in a list
 EXAMPLES = 3
+NEEDS = {
+    "influx": "These look like InfluxDB line protocol. Set input.format: influx.",
+    "sparkplug": "These look like Sparkplug B. Set input.format: sparkplug. "
+    "Each message needs its MQTT topic as its key.",
+    "registry": "These have a Schema Registry id: Avro, Protobuf or JSON Schema. Add:\n"
+    "schema_registry:\n  url: https://HOST:8081",
+}
 
 
 class Explanation(NamedTuple):
@@ -50,11 +59,23 @@ def _is_a_row(content: Any, readings: list[Reading]) -> bool:
 def explain(
     settings: Settings, keys: Sequence[bytes | None], values: Sequence[bytes | None]
 ) -> Explanation:
+    given, encoding = settings.input, usual_encoding(keys, values)
+    if encoding == "registry" and given.format in SERIES_FORMATS:
+        return Explanation([], [f"{NEEDS[encoding]}\nAnd remove input.format."])
+    if encoding not in (None, given.format, settings.schema_registry and "registry"):
+        return Explanation([], [NEEDS[str(encoding)]])
     pipeline = MessagePipeline(settings)
+    if framed := isinstance(pipeline.codec, RegistryCodec):
+        pipeline.codec.registers = False
     dead = pipeline.process(keys, values, range(len(values))).dead
     pipeline.flush()
-    streams, given = pipeline.streams, settings.input
+    streams = pipeline.streams
     lines = [f"Read {len(values):,} messages as {given.format}."]
+    if framed and pipeline.codec.kinds:
+        schemas = _listed(sorted(pipeline.codec.kinds))
+        lines = [f"Read {len(values):,} messages by their {schemas} schemas, as {given.format}."]
+    if framed or given.join:  # their content is what a preset describes
+        values = [_as_json(pipeline.codec, value) for value in values]
     if mapping := mapping_of(settings):
         lines += _readings(TagReader(mapping, settings), keys, values)
         periods = pipeline.periods().values()
@@ -67,21 +88,32 @@ def explain(
         kinds.setdefault("sensor" if kind == "learning" else kind, []).append(name)
     lines += [f"Taken for {kind}: {_listed(names)}." for kind, names in sorted(kinds.items())]
 
-    problems = [note for topic, note in streams.notes.items() if topic not in ("format", "silent")]
+    lines += [streams.notes["no_birth"]] if "no_birth" in streams.notes else []
+    harmless = "format", "silent", "no_birth"
+    problems = [note for topic, note in streams.notes.items() if topic not in harmless]
     for reason, count in Counter(letter.reason for letter in dead).items():
         detail = next(letter.detail for letter in dead if letter.reason == reason)
         found = f"{count:,} of {len(values):,} messages would be dead letters: {detail}."
         (problems if len(dead) * 2 > len(values) else lines).append(found)
-    suggested = suggest_format(values, keys)
+    suggested = None if encoding in SERIES_FORMATS else suggest_format(values, keys)
     judged = any(stream.fields.sensors for stream in streams.by_name.values())
     if suggested and suggested != given.format and (not mapping or not judged):
         problems.append(f"These look like {suggested} messages. Set input.format: {suggested}.")
     elif streams.by_name and not judged:
         cure = "input.tag, input.value and input.time" if mapping else "input.sensors"
         problems.append(f"No sensor was found in these messages. Point at them with {cure}.")
+    alone = sum(len(stream.fields.sensors) == 1 for stream in streams.by_name.values())
+    if given.format == "influx" and not given.join and alone > 1:
+        lines.append(f"{alone:,} sensors have lines of their own. Relate them: input.join: true.")
     if len(streams.by_name) == len(values) >= 50:
         lines.append("Every message is a stream of its own. If keys never recur, set input.stream.")
     return Explanation(lines, problems)
+
+
+def _as_json(codec: Any, value: bytes | None) -> bytes | None:
+    with suppress(Unreadable):
+        return encode(codec.read(value or b"", lists=True)[1])
+    return None
 
 
 def _readings(

@@ -8,12 +8,14 @@ from streamfilter.base import archive
 from streamfilter.base.errors import UserError
 from streamfilter.codecs.editing import REASONS, Unreadable
 from streamfilter.codecs.encodings import codec_for
-from streamfilter.codecs.flat_json.batch import FlatBatch
 from streamfilter.codecs.gateways.mapping import mapping_of
+from streamfilter.codecs.scanned import Scanned
+from streamfilter.codecs.series import SeriesCodec, ShapedBatch
 from streamfilter.config.settings import Settings
 from streamfilter.pipeline.delay import BACKOFF
 from streamfilter.pipeline.delayed_records import DelayedRecords
 from streamfilter.pipeline.incidents.incident import Incident
+from streamfilter.pipeline.pieces import DelayedPieces, apart, together
 from streamfilter.pipeline.records import FEWEST_IN_BULK, RecordPipeline
 from streamfilter.pipeline.stream import Stream
 from streamfilter.pipeline.streams import Observer, StoredModel, Streams
@@ -65,14 +67,17 @@ class MessagePipeline:
         self.settings = settings
         self.streams = Streams(settings, model, observer)
         self.streams.tracking = True
-        self.codec = codec_for(settings)
+        self.codec: Any = codec_for(settings)
+        self._splits = isinstance(self.codec, SeriesCodec)
+        self._codec_part = f"codec/{settings.input.format}"
         self._records = RecordPipeline(self.streams, self.codec)
         mapping = mapping_of(settings)
         self._tags = (
             TagPipeline(self.streams, mapping, self.codec, added_ticket) if mapping else None
         )
-        self.joins_tags = mapping is not None
-        self._delayed = DelayedRecords(self._records, self.codec)
+        self.joins_tags = mapping is not None or (self._splits and self.codec.crosses_partitions)
+        delayed = DelayedPieces if self._splits else DelayedRecords
+        self._delayed = delayed(self._records, self.codec)
         self._patience = FIRST_PATIENCE
         self._stored: set[str] = set()  # the parts of the last snapshot
 
@@ -80,10 +85,17 @@ class MessagePipeline:
         self, keys: Sequence[Key], values: Sequence[bytes | None], tickets: Sequence[Any]
     ) -> Cleaned:
         dead: list[DeadLetter] = []
-        if flat := self._scan(keys, values):
+        names: Iterable[str | None]
+        contents: Any = self._scan(keys, values)
+        if type(contents) is ShapedBatch:
+            names, values = contents.streams, contents.bodies
+        elif contents:
             of_keys = {key: self._records.stream_of(key, {}) for key in set(keys)}
-            names: Iterable[str | None] = map(of_keys.__getitem__, keys)
-            contents: Any = flat
+            names = map(of_keys.__getitem__, keys)
+        elif self._splits:
+            keys, _, tickets, pieces = self._read(keys, values, tickets, dead)
+            keys, values, tickets, contents = _unzip(apart(self.streams, keys, tickets, pieces), 4)
+            names = (record and record.stream for record in contents)
         else:
             keys, values, tickets, contents = self._read(keys, values, tickets, dead)
             if self._tags:
@@ -100,13 +112,15 @@ class MessagePipeline:
         return self._cleaned((keys, out, tickets), dead)
 
     def _cleaned(self, out: Sequence[Any], dead: list[DeadLetter]) -> Cleaned:
-        keys, values, tickets = out
+        keys, values, tickets = together(*out) if self._splits else out
         return Cleaned(keys, values, tickets, dead, self.streams.take_incidents())
 
-    def _scan(self, keys: Sequence[Key], values: Sequence[bytes | None]) -> FlatBatch | None:
+    def _scan(self, keys: Sequence[Key], values: Sequence[bytes | None]) -> Scanned | None:
         """Bulk work needs no more of a message than its key, its stamp and its readings."""
         given = self.settings.input
         few = len(values) < FEWEST_IN_BULK * max(len(set(keys)), 1)
+        if self._splits and not few:
+            return self.codec.scan(keys, values)
         if few or self._tags or given.on_change or given.stream_field:
             return None
         flat = self.codec.scan(values)
@@ -120,7 +134,7 @@ class MessagePipeline:
         dead: list[DeadLetter],
     ) -> list[list[Any]]:
         """The keys, values, tickets and contents of those that live. A tombstone has no content."""
-        tally, read = self.streams.tally, self.codec.read
+        tally, codec, splits = self.streams.tally, self.codec, self._splits
         live: list[tuple[Key, bytes | None, Any, Any]] = []
         for key, value, ticket in zip(keys, values, tickets, strict=True):
             if value is None:
@@ -128,7 +142,10 @@ class MessagePipeline:
                 live.append((key, None, ticket, None))
                 continue
             try:
-                body, content = read(value, self.joins_tags)
+                if splits:
+                    body, content = value, codec.split(key, value)
+                else:
+                    body, content = codec.read(value, self.joins_tags)
                 live.append((key, body, ticket, content))
             except Unreadable as error:
                 dead.append(DeadLetter(key, value, ticket, *error.args))
@@ -163,6 +180,8 @@ class MessagePipeline:
 
     def route(self, key: Key, value: bytes | None) -> tuple[str, float | None]:
         """The name of a tag message's stream, and its event time. No state changes."""
+        if self._splits:
+            return self.codec.route(key, value or b"")
         try:
             content = self.codec.read(value or b"", lists=True)[1]
         except Unreadable:
@@ -179,6 +198,9 @@ class MessagePipeline:
             held = self._tags.held() if self._tags else self._delayed.state()
             yield HELD, archive.pack("held", 1, {"tags" if self._tags else "records": held})
             parts.add(HELD)
+        if self._splits:
+            yield self._codec_part, archive.pack("codec", 1, self.codec.state())
+            parts.add(self._codec_part)
         gone, self._stored = self._stored - parts, parts
         for name, stream in streams.items():
             if stream.changed or not changed_only:
@@ -200,6 +222,8 @@ class MessagePipeline:
         held = archive.unpack("held", 1, parts[HELD]) if HELD in parts else {}
         if held.get("records", {}).get("keys") if self._tags else held.get("tags"):
             raise UserError(STILL_WAITING)
+        if self._codec_part in parts:
+            self.codec.restore(archive.unpack("codec", 1, parts[self._codec_part]))
         self._delayed.restore(held.get("records", {}))
         for name, when in seen:
             state, tags = archive.unpack("stream", VERSION, _part(parts, STREAM + name), [_from_1])

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 from msgspec import ValidationError, convert
 
-from streamfilter.base.arrays import Mask
+from streamfilter.base.arrays import Codes, Mask
 from streamfilter.base.verdicts import Verdicts
 from streamfilter.codecs.cells import LONGEST_NAME, Plain, label, numbers
 from streamfilter.codecs.editing import Codec, Edits, dig, put
-from streamfilter.codecs.flat_json.batch import ANYTHING, BLANK, NOTHING, READING, TEXT, FlatBatch
+from streamfilter.codecs.flat_json.batch import ANYTHING, BLANK, NOTHING, READING, TEXT
 from streamfilter.codecs.quality import render, unjudged
+from streamfilter.codecs.scanned import Scanned
+from streamfilter.codecs.series import SeriesRecord, ShapedBatch
 from streamfilter.codecs.stamps import StampReader, combined, joined
 from streamfilter.config.settings.input import KEY, ONE_STREAM
 from streamfilter.pipeline.batch import Batch
@@ -29,7 +31,8 @@ class RecordPipeline:
     def __init__(self, streams: Streams, codec: Codec) -> None:
         self.streams, self.settings, self.codec = streams, streams.settings, codec
         self.stamps = StampReader(self.settings.file.dates)
-        self._plain = not (streams.observer or self.settings.input.on_change)
+        self._on_change = self.settings.input.reports_changes
+        self._plain = not (streams.observer or self._on_change)
 
     def stream_of(self, key: bytes | str | None, record: Record) -> str:
         field = self.settings.input.stream
@@ -92,7 +95,7 @@ class RecordPipeline:
         stream: Stream | None,
         places: Sequence[int],
         bodies: list[Any],
-        contents: Sequence[Record] | FlatBatch,
+        contents: Sequence[Record] | Scanned,
     ) -> None:
         """Replace the bodies of a stream's next records, which lie at these places."""
         if stream is None:
@@ -104,10 +107,13 @@ class RecordPipeline:
     def decode(
         self, stream: Stream, places: Sequence[int], bodies: list[Any], contents: Any
     ) -> Batch:
-        if type(contents) is FlatBatch:
+        if isinstance(contents, Scanned):
             if batch := self._decode_flat(stream, places, bodies, contents):
                 return batch
-            contents = {at: self.codec.load(bodies[at]) for at in places}
+            if type(contents) is ShapedBatch:
+                contents = {at: contents.record(at) for at in places}
+            else:
+                contents = {at: self.codec.load(bodies[at]) for at in places}
         fields, records = stream.fields, [contents[at] for at in places]
         known = all(map(fields.settled.issuperset, records))
         flat, crowded = (records, None) if known else self._learn(stream, records)
@@ -126,16 +132,19 @@ class RecordPipeline:
                 bodies[at] = body
 
         silent = stamps = None
-        if self.settings.input.on_change:
+        if self._on_change:
             silent = np.array([[name not in record for name in sensors] for record in flat], bool)
         if self.streams.observer:
             stamps = joined([[record.get(name) for record in flat] for name in fields.stamps])
         times = self.stamps.of_records(flat, fields.stamps)
         readings = numbers(cells, (len(flat), len(sensors)))
+        grades = _grades(records, sensors) if type(records[0]) is SeriesRecord else None
         switches = stream.maintenance.switches(
             lambda name: (record.get(name) for record in flat), hold=silent is not None
         )
-        batch = stream.batch(encode, places, times, stamps, *readings, silent, switches=switches)
+        batch = stream.batch(
+            encode, places, times, stamps, *readings, silent, grades, switches=switches
+        )
         batch.crowded = crowded
         return batch
 
@@ -157,7 +166,7 @@ class RecordPipeline:
         return list(map(self.codec.write, bodies, map(edits.get, count()), qualities))
 
     def _decode_flat(
-        self, stream: Stream, places: Sequence[int], bodies: list[Any], flat: FlatBatch
+        self, stream: Stream, places: Sequence[int], bodies: list[Any], flat: Scanned
     ) -> Batch | None:
         """In bulk, if the stream has nothing to learn from these messages."""
         rows, sensors, names = np.array(places), stream.filter.sensors, stream.fields.stamps
@@ -179,7 +188,8 @@ class RecordPipeline:
         times = combined([flat.times(name)[rows] for name in names], len(rows))
         shown = names if self.streams.observer else ()
         stamps = joined([list(map(flat.cells(name).__getitem__, places)) for name in shown])
-        return stream.batch(encode, places, times, stamps, values)
+        silent = flat.absent(rows, columns, values) if self._on_change else None
+        return stream.batch(encode, places, times, stamps, values, silent=silent)
 
     def _learn(self, stream: Stream, records: Sequence[Record]) -> tuple[list[Record], Mask | None]:
         """The records flattened, and the rows with too many sensors."""
@@ -200,6 +210,12 @@ class RecordPipeline:
         if stream.starts:
             stream.widen()
         return flat, crowded
+
+
+def _grades(records: Sequence[Any], sensors: Sequence[str]) -> Codes | None:
+    if not any(record.grades for record in records):
+        return None
+    return np.array([[r.grades.get(name, 0) for name in sensors] for r in records], np.uint8)
 
 
 def _allowed(stream: Stream, key: str) -> int:

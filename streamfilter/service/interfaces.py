@@ -10,16 +10,12 @@ from typing import NamedTuple, Protocol
 
 import msgspec
 
-from streamfilter.base.errors import StreamfilterError
+from streamfilter.base.errors import Unavailable as Unavailable
 
 Headers = list[tuple[str, bytes | None]]
 Message = tuple[bytes | None, bytes | None, int | None, Headers | None]  # key, value, ms, headers
 Objection = tuple[str, str]  # a dead letter's reason and detail
 REASONS = "too_large_to_write", "rejected", "bad_header"  # that a transport may give
-
-
-class Unavailable(StreamfilterError):
-    """A failure that may pass. What raised it is not used again."""
 
 
 class Restart(Unavailable):

@@ -38,6 +38,7 @@ class Service:
         MessagePipeline(settings, self._model)  # so that a mistake in them shows at once
         self._partitions: dict[int, Partition] = {}
         self._failed: dict[int, Partition] = {}  # kept in case their stored state is gone
+        self._held_up: set[int] = set()  # by a registry, and so not ready until they next commit
         self._pool = ThreadPoolExecutor(16, "commit")
         self._trouble: str | None = "starting"
         self._turned, self._retry_at, self._warn_at = time.monotonic(), 0.0, 0.0
@@ -99,19 +100,22 @@ class Service:
             self._drop(lost)
         if (new := sorted(owned - self._partitions.keys())) and time.monotonic() >= self._retry_at:
             self._take_over(new)
-        if self._trouble and len(owned) == len(self._partitions):
+        self._held_up.intersection_update(owned)
+        if self._trouble and len(owned) == len(self._partitions) and not self._held_up:
             log.info("ready", extra={"partitions": sorted(owned)})
             self._trouble, self._warn_at = None, 0
 
     def _take_over(self, numbers: list[int]) -> None:
-        self._trouble, started = "restoring state", time.monotonic()
+        self._trouble = self._trouble if self._held_up else "restoring state"
+        started = time.monotonic()
         for n in numbers:
             shared = self._settings, self._model, self._transport, self._metrics
             self._partitions[n] = Partition(n, *shared, self._failed.pop(n, None))
         self._commit_after(Partition.restore, self._together(Partition.fetch, numbers))
         if taken := sorted(self._partitions.keys() & numbers):
             self._metrics.takeover.set(seconds := round(time.monotonic() - started, 3))
-            log.info("took over partitions", extra={"partitions": taken, "seconds": seconds})
+            level = logging.DEBUG if self._held_up.issuperset(taken) else logging.INFO
+            log.log(level, "took over partitions", extra={"partitions": taken, "seconds": seconds})
 
     def _commit_after(self, work: Callable[[Partition], bool], numbers: Iterable[int]) -> bool:
         """Have these partitions work in turn, and commit what comes of it. False if nothing did."""
@@ -122,7 +126,9 @@ class Service:
                     due.append(number)
             except Unavailable as error:
                 self._fail(number, error)
-        return bool(self._together(Partition.commit, due))
+        done = self._together(Partition.commit, due)
+        self._held_up.difference_update(done)
+        return bool(done)
 
     def _together(self, work: Callable[[Partition], None], numbers: list[int]) -> list[int]:
         """Have these partitions work side by side. Drops those that fail, and returns the rest."""
@@ -136,12 +142,14 @@ class Service:
 
     def _fail(self, number: int, error: Unavailable) -> None:
         self._suspend([number])
+        if error.awaited:
+            self._held_up.add(number)
         if not isinstance(error, Restart):
             self._retry_at = time.monotonic() + RETRY
             self._report(error)
 
     def _report(self, error: Unavailable) -> None:
-        self._trouble = f"waiting for {self._transport.name}"
+        self._trouble = f"waiting for {error.awaited or self._transport.name}"
         self._metrics.kafka_errors.inc()
         level = logging.DEBUG
         if time.monotonic() >= self._warn_at:

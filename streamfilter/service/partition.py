@@ -139,7 +139,9 @@ class Partition:
     def _process(self, entry: Entry) -> tuple[Cleaned, list[Ticket]]:
         """Take a step, and note how long it would take in a replay."""
         refits, started = self._refits(), time.monotonic()
+        committed, self._committed = self._committed, None  # if it fails, memory is of no use
         done = recovery.process(self._pipeline, entry)
+        self._committed = committed
         seconds = time.monotonic() - started
         if self._refits() == refits:
             seconds -= OVERHEAD * (1 + min(len(entry.messages), self.streams))

@@ -6,7 +6,9 @@ from collections.abc import Iterator, Mapping
 import msgspec
 
 from streamfilter.base.errors import UserError
+from streamfilter.codecs.registry.framing import with_id_in_front
 from streamfilter.config.settings import Settings
+from streamfilter.config.settings.registry import RegistrySettings
 from streamfilter.config.settings.service import MetricsSettings
 from streamfilter.pipeline.messages import Cleaned, MessagePipeline
 from streamfilter.service.interfaces import Headers, Position
@@ -21,7 +23,8 @@ def cleaning_settings(settings: Settings) -> bytes:
     plain = msgspec.structs.replace(
         settings, kafka=None, mqtt=None, metrics=MetricsSettings(), model=None
     )
-    return msgspec.msgpack.encode(plain)
+    registry = settings.schema_registry and RegistrySettings(settings.schema_registry.url)
+    return msgspec.msgpack.encode(msgspec.structs.replace(plain, schema_registry=registry))
 
 
 def new_pipeline(settings: Settings, model: Mapping[str, bytes] | None) -> MessagePipeline:
@@ -34,6 +37,8 @@ def process(pipeline: MessagePipeline, entry: Entry) -> tuple[Cleaned, list[Tick
     if entry.flushed:
         return pipeline.flush(), []
     messages = entry.messages
+    if pipeline.settings.schema_registry:
+        messages = list(map(with_id_in_front, messages))
     tickets = [(m[2], m[3], at) for m, at in zip(messages, entry.partitions, strict=True)]
     return pipeline.process([m[0] for m in messages], [m[1] for m in messages], tickets), tickets
 
@@ -54,7 +59,8 @@ def recover(
     except msgspec.MsgspecError as error:
         raise UserError(f"it has settings that this release lacks ({error})") from None
     if cleaning_settings(earlier) != cleaning_settings(settings):
-        settings = earlier
+        registry = earlier.schema_registry and (settings.schema_registry or earlier.schema_registry)
+        settings = msgspec.structs.replace(earlier, kafka=settings.kafka, schema_registry=registry)
     pipeline = new_pipeline(settings, model)
     pipeline.restore(snapshots)
     started = time.monotonic()
@@ -70,6 +76,7 @@ def reconfigure(
 ) -> tuple[MessagePipeline, Cleaned]:
     """The pipeline under new settings, and the half-built rows that those cannot finish."""
     same_rows = (old.settings.input, old.settings.output) == (settings.input, settings.output)
+    same_rows &= bool(old.settings.schema_registry) == bool(settings.schema_registry)
     released = Cleaned([], [], [], []) if same_rows else old.flush()
     pipeline = new_pipeline(settings, model)
     pipeline.restore({name: part for name, part in old.snapshot() if part is not None})

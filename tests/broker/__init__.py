@@ -43,18 +43,29 @@ def _ports():
 PORTS = _ports()
 
 
-def classpath():
-    """Fetch the jars, once for each version of pom.xml."""
-    folder = CACHE / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
+def fetched(name, fetch):
+    """A folder of the cache, which `fetch` fills the first time."""
+    folder = CACHE / name
     CACHE.mkdir(exist_ok=True)
     with POM.open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # test workers start together
         if not folder.exists():
-            partial = folder.with_suffix(".partial")
-            copy = ["dependency:copy-dependencies", f"-DoutputDirectory={partial}"]
-            subprocess.run(["mvn", "--quiet", "--batch-mode", "--file", POM, *copy], check=True)
+            fetch(partial := CACHE / f"{name}.partial")
             partial.rename(folder)
-    return f"{folder}/*"
+    return folder
+
+
+def maven(*arguments):
+    subprocess.run(["mvn", "--quiet", "--batch-mode", "--file", POM, *arguments], check=True)
+
+
+def classpath():
+    """Fetch the jars, once for each version of pom.xml."""
+
+    def fetch(folder):
+        maven("dependency:copy-dependencies", f"-DoutputDirectory={folder}")
+
+    return f"{fetched(f'kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}', fetch)}/*"
 
 
 class Broker:

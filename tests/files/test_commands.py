@@ -191,7 +191,7 @@ def test_bad_json_lines_become_dead_letters(save):
         ("name,town\nA,B\n", "", "found no sensor among 'name', 'town'"),
         (CSV, "--model in.csv", "not a streamfilter model"),
         (CSV, "--stream pump", "there is no column 'pump'"),
-        (CSV, "--format xml", "Give one of json"),
+        (CSV, "--format xml", "Give one of .*json"),
         (CSV, "--report in.csv", "would be overwritten"),
         (CSV, "--report gone/r.html", "cannot write gone/r.html"),
         (CSV, "-o out.xls", "cannot write .xls"),

@@ -28,12 +28,13 @@ def command(config: str, messages: int, wait: float, offline: bool) -> None:
     click.echo(f"{config}: the settings are valid.")
     if offline or not (settings.kafka or settings.mqtt):
         return
+    from streamfilter.codecs.registry.framing import with_id_in_front
     from streamfilter.pipeline.explain import explain
 
     with connected(settings) as broker:
         lines, problems, sample = broker.sample(messages, wait)
     click.echo("\n".join(lines))
-    if sample:
+    if sample := list(map(with_id_in_front, sample)):
         understood = explain(settings, [m[0] for m in sample], [m[1] for m in sample])
         click.echo("\n".join(["", *understood.lines]))
         problems += understood.problems

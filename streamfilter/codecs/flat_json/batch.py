@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from msgspec.json import decode, encode
@@ -10,9 +10,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from streamfilter.base.arrays import Floats, Ints
 from streamfilter.base.verdicts import Verdicts
-from streamfilter.codecs.flat_json import scanning
-from streamfilter.codecs.flat_json.scanning import MEMBER, Scan, gather, scan
+from streamfilter.codecs import members as kinds
+from streamfilter.codecs.flat_json.scanning import COMMA, scan
 from streamfilter.codecs.flat_json.writing import Phrases, Texts, split, write
+from streamfilter.codecs.members import MEMBER, Scan
 from streamfilter.codecs.quality import (
     CAUSES,
     CODES,
@@ -22,26 +23,25 @@ from streamfilter.codecs.quality import (
     STATUSES,
     is_changed,
 )
+from streamfilter.codecs.scanned import Scanned
 from streamfilter.codecs.stamps import StampReader, from_epoch, from_iso
 from streamfilter.config.settings import Settings
 
 MOST_KEYS = 12_000
 LONGEST_VERDICT = 300  # bytes of a row's or a reading's, beside names
 NOTHING, ANYTHING = 0, -1  # the kinds of value that a key may be allowed
-BLANK = scanning.NULL
-READING = BLANK | scanning.FRACTION | scanning.WHOLE | scanning.LONG_FRACTION
-TEXT = BLANK | scanning.TEXT
+BLANK = kinds.NULL
+READING = BLANK | kinds.FRACTION | kinds.WHOLE | kinds.LONG_FRACTION
+TEXT = BLANK | kinds.TEXT
 
 
-class FlatBatch:
+class FlatBatch(Scanned):
     def __init__(self, data: bytes, found: Scan, keys: list[str], settings: Settings) -> None:
-        self.data, self.found, self.keys, self.settings = data, found, keys, settings
-        self.sizes = np.diff(found.starts)
-        self._cells: dict[str, list[Any]] = {}
-        self._times: dict[str, Floats] = {}
+        super().__init__(found, keys, settings)
+        self.data, self.sizes = data, np.diff(found.starts)
 
     @classmethod
-    def of(cls, bodies: Sequence[Any], settings: Settings) -> "FlatBatch | None":
+    def of(cls, bodies: Sequence[Any], settings: Settings) -> Self | None:
         """None unless all are flat objects within the limits."""
         try:
             data = b"\0".join((*bodies, b""))
@@ -54,7 +54,7 @@ class FlatBatch:
         if not (distinct := scan(found)):
             return None
         members = members[: found.firsts[-1]]
-        long = np.flatnonzero(members["kind"] & (scanning.LONG_FRACTION | scanning.LONG_WHOLE) != 0)
+        long = np.flatnonzero(members["kind"] & (kinds.LONG_FRACTION | kinds.LONG_WHOLE) != 0)
         members["value"][long] = values = np.fromiter(
             map(float, _spans(data, members[long])), float
         )
@@ -63,37 +63,23 @@ class FlatBatch:
         fits = self.sizes.max() - 1 <= settings.limits.message_bytes and np.isfinite(values).all()
         return self if fits and settings.output.field not in self.keys else None
 
-    def cells(self, key: str) -> list[Any]:
-        """Each object's value for a key, or None."""
-        if key not in self._cells:
-            firsts, members, at = self.found.firsts, self.found.members, self._members(key)
-            cells = np.empty(len(self.sizes), object)
-            found = decode(b"[%b]" % b",".join(_spans(self.data, members.take(at))))
-            cells[firsts.searchsorted(at, "right") - 1] = np.fromiter(found, object, len(at))
-            self._cells[key] = cells.tolist()
-        return self._cells[key]
+    def _read_cells(self, key: str) -> list[Any]:
+        firsts, members, at = self.found.firsts, self.found.members, self._members(key)
+        cells = np.empty(len(self.sizes), object)
+        found = decode(b"[%b]" % b",".join(_spans(self.data, members.take(at))))
+        cells[firsts.searchsorted(at, "right") - 1] = np.fromiter(found, object, len(at))
+        return cells.tolist()
 
-    def times(self, key: str) -> Floats:
-        if key not in self._times:
-            own, times = self.found.members.take(self._members(key)), None
-            if len(own) == len(self.sizes) and np.isfinite(own["value"]).all():
-                times = from_epoch(own["value"])
-            elif len(own) == len(self.sizes) and not np.ptp(sizes := own["stop"] - own["start"]):
-                quoted = sliding_window_view(self.found.data, sizes[0])[own["start"]]
-                times = from_iso(quoted[:, 1:-1])
-            if times is None:
-                times = StampReader(self.settings.file.dates).times(self.cells(key))
-            self._times[key] = times
-        return self._times[key]
-
-    def _members(self, key: str) -> Ints:
-        number = self.keys.index(key) if key in self.keys else -1
-        return np.flatnonzero(self.found.members["name"][: self.found.firsts[-1]] == number)
-
-    def gather(self, rows: Ints, columns: Ints, allowed: Ints, width: int) -> Floats | None:
-        """Each key's numbers in its column, or -1. None if a value's kind is not allowed."""
-        values = np.full((len(rows), width), np.nan)
-        return values if gather(self.found, rows, allowed, columns, values) else None
+    def _read_times(self, key: str) -> Floats:
+        own, times = self.found.members.take(self._members(key)), None
+        if len(own) == len(self.sizes) and np.isfinite(own["value"]).all():
+            times = from_epoch(own["value"])
+        elif len(own) == len(self.sizes) and not np.ptp(sizes := own["stop"] - own["start"]):
+            quoted = sliding_window_view(self.found.data, sizes[0])[own["start"]]
+            times = from_iso(quoted[:, 1:-1])
+        if times is None:
+            times = StampReader(self.settings.file.dates).times(self.cells(key))
+        return times
 
     def write(
         self, rows: Ints, columns: Ints, sensors: tuple[str, ...], raw: Floats, verdicts: Verdicts
@@ -125,7 +111,7 @@ def _figures(raw: Floats, verdicts: Verdicts, at: Ints) -> Texts:
     listed = Texts(
         np.frombuffer(encode(figures.tolist()), np.uint8), np.empty(len(figures) + 1, int)
     )
-    split(listed.data, scanning.COMMA, listed.edges)
+    split(listed.data, COMMA, listed.edges)
     return listed
 
 

@@ -3,35 +3,28 @@
 Anything else is declined, not judged: nesting, escapes, repeated keys, and all mistakes.
 """
 
-from typing import NamedTuple
-
 import numpy as np
-from numpy.typing import NDArray
 
-from streamfilter.base.arrays import Codes, Floats, Ints
+from streamfilter.base.arrays import Codes
 from streamfilter.base.jit import kernel
-
-# The kinds of values, as bits. A long number has more digits than this scanner rounds exactly.
-NULL, FRACTION, WHOLE, LONG_FRACTION, LONG_WHOLE, TEXT, NUMERIC_TEXT = (1 << n for n in range(7))
-DECLINED = 0
-
-MEMBER = np.dtype(
-    [("name", "i4"), ("kind", "i4"), ("start", "i8"), ("stop", "i8"), ("value", "f8")]
+from streamfilter.codecs.members import (
+    DECLINED,
+    FRACTION,
+    IN_NUMBERS,
+    LONG_FRACTION,
+    LONG_WHOLE,
+    NULL,
+    NUMERIC_TEXT,
+    TEXT,
+    WHOLE,
+    Scan,
 )
+
 TENS = 10.0 ** np.arange(16)
 LONGEST_NUMBER = 40
-IN_NUMBERS = np.isin(np.arange(256), list(" 0123456789+-.eEinftyINFTY<>=≤≥,".encode()))
 WORDS = np.frombuffer(b"null\0\0true\0\0false\0", np.uint8).reshape(3, 6)
 QUOTE, COMMA, COLON, OPEN, CLOSE, BACKSLASH, MINUS, PLUS, POINT, ZERO = b'",:{}\\-+.0'
 ONE = np.uint64(1)  # unsigned indices need no check for wrapping round
-
-
-class Scan(NamedTuple):
-    data: Codes
-    starts: Ints  # of each object in `data`, and then the end
-    firsts: Ints  # each object's first member, and then their number
-    members: NDArray[np.void]
-    names: Ints  # where each distinct key first starts and stops, quotes included
 
 
 @kernel
@@ -77,23 +70,6 @@ def scan(found: Scan) -> int:
 
 
 @kernel
-def gather(found: Scan, rows: Ints, allowed: Ints, columns: Ints, values: Floats) -> bool:
-    """Put these objects' numbers into their keys' columns, of which -1 is none.
-
-    False if a value is not of a kind that is allowed for its key.
-    """
-    members, firsts = found.members, found.firsts
-    for i, row in enumerate(rows):
-        for at in range(firsts[row], firsts[row + 1]):
-            member = members[at]
-            if not member.kind & allowed[member.name]:
-                return False
-            if columns[member.name] >= 0:
-                values[i, columns[member.name]] = member.value
-    return True
-
-
-@kernel
 def _skip(data: Codes, at: np.uint64) -> np.uint64:
     while data[at] == 32 or data[at] == 10 or data[at] == 13 or data[at] == 9:
         at += ONE
@@ -128,7 +104,7 @@ def _value(data: Codes, at: np.uint64) -> tuple[int, np.uint64, float]:
         kind, stop = _string(data, at)
         return kind, stop, np.nan
     if data[at] <= ZERO + 9:
-        return _number(data, at)
+        return scan_number(data, at)
     for word in range(len(WORDS)):
         size = 0
         while WORDS[word, size] and data[at + np.uint64(size)] == WORDS[word, size]:
@@ -139,7 +115,7 @@ def _value(data: Codes, at: np.uint64) -> tuple[int, np.uint64, float]:
 
 
 @kernel
-def _number(data: Codes, start: np.uint64) -> tuple[int, np.uint64, float]:
+def scan_number(data: Codes, start: np.uint64) -> tuple[int, np.uint64, float]:
     """Up to 15 digits and a power of ten are exact, so their quotient is correctly rounded."""
     negative = data[start] == MINUS
     first = start + np.uint64(negative)

@@ -7,17 +7,8 @@ import numpy as np
 from streamfilter.base.arrays import Codes, Ints, Mask
 from streamfilter.base.jit import kernel
 from streamfilter.base.verdicts import Verdicts
-from streamfilter.codecs.flat_json.scanning import (
-    CLOSE,
-    COLON,
-    COMMA,
-    NULL,
-    OPEN,
-    POINT,
-    WHOLE,
-    ZERO,
-    Scan,
-)
+from streamfilter.codecs.flat_json.scanning import CLOSE, COLON, COMMA, OPEN, POINT, ZERO
+from streamfilter.codecs.members import NULL, WHOLE, Scan
 
 
 class Texts(NamedTuple):

@@ -90,7 +90,7 @@ def reports_changes(settings: Settings) -> bool:
 def mapping_of(settings: Settings) -> TagMapping | None:
     """The format's preset, with the settings laid over it. None where messages are rows."""
     given = settings.input
-    if given.format == "json" and not (given.tag or given.fields):
+    if not given.has_tags:
         return None
     paths = ("items", "tag", "fields", "value", "time", "quality")
     changes: dict[str, Any] = {key: (path,) for key in paths if (path := getattr(given, key))}
@@ -99,7 +99,8 @@ def mapping_of(settings: Settings) -> TagMapping | None:
             changes[key] = getattr(given, key)
     if given.tag:
         changes["fields"] = ()
-    return PRESETS.get(given.format, PRESETS["tags"])._replace(**changes)
+    preset = "telegraf" if given.join else given.format
+    return PRESETS.get(preset, PRESETS["tags"])._replace(**changes)
 
 
 class Reading(Struct, array_like=True, gc=False):

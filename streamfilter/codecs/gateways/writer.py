@@ -52,7 +52,7 @@ class TagWriter:
         content = self._pruned(self._load(body), path, estimate.stamp)
         estimate.entry = tuple(0 if type(step) is int else step for step in like.entry)
         estimate.place, estimate.change = like.place, (estimate.value,)
-        return self.message(self.codec.dump(content), [estimate])
+        return self.message(self.codec.dump(content, body), [estimate])
 
     def row(self, stream: str, readings: list[Reading], resting: dict[str, Any]) -> Any:
         """A flat record. `resting` has the values of tags that were not due."""

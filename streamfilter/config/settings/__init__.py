@@ -9,6 +9,7 @@ from streamfilter.config.settings.file import FileSettings
 from streamfilter.config.settings.filter import FilterSettings
 from streamfilter.config.settings.input import InputSettings, LimitSettings, OutputSettings, seconds
 from streamfilter.config.settings.mqtt import MqttSettings
+from streamfilter.config.settings.registry import RegistrySettings
 from streamfilter.config.settings.service import KafkaSettings, MetricsSettings
 
 WHOLE_FILE = "file"  # the `delay` of a finished file, which no configuration can give
@@ -24,6 +25,7 @@ class Settings(FilterSettings, frozen=True):
     file: FileSettings = field(default_factory=FileSettings)
     kafka: KafkaSettings | None = None
     mqtt: MqttSettings | None = None
+    schema_registry: RegistrySettings | None = None
     metrics: MetricsSettings = field(default_factory=MetricsSettings)
 
     def problems(self) -> Iterator[tuple[str, str]]:

@@ -8,11 +8,13 @@ from msgspec import Meta
 
 from streamfilter.config.settings.section import Section
 
-Format = Literal["json", "tags", "kepware", "telegraf", "opcua", "pi"]
+Format = Literal["json", "tags", "kepware", "telegraf", "opcua", "pi", "influx", "sparkplug"]
 Convention = Literal["plain", "opcua", "opcda", "qartod"]
 Duration = float | str  # seconds, or text such as "250ms", "10 s", "15min", "1h"
 Positive = Annotated[int, Meta(ge=1)]
 
+SERIES_FORMATS = "influx", "sparkplug"  # their records name their own streams
+OF_TAGS = "items", "series", "value", "quality", "codes", "period", "wait"
 MOST_SENSORS = 10_000
 KEY = "$key"  # in place of a path, it stands for the message's key
 ONE_STREAM = "none"  # as `stream`, it joins all keys
@@ -39,6 +41,7 @@ class InputSettings(Section, frozen=True):
     value: str | None = None  # tags: the path of the reading
     quality: str | None = None  # tags: the path of the source's own quality code
     codes: Convention | None = None  # tags: how to read that code
+    join: bool = False  # influx: join the lines of different series into rows, as tags
     period: Duration | None = None  # tags: the time between rows, such as 10s; learned if unset
     wait: Duration | None = None  # tags: how long a row waits for late readings; learned if unset
     on_change: bool | None = None  # the source reports only changes, so silence holds a value
@@ -49,6 +52,17 @@ class InputSettings(Section, frozen=True):
         """The field or column that names each record's stream, if one does."""
         return None if self.stream in (KEY, ONE_STREAM) else self.stream
 
+    @property
+    def has_tags(self) -> bool:
+        """Whether messages hold readings to be joined into rows, rather than whole rows."""
+        preset = self.format not in ("json", *SERIES_FORMATS)
+        return preset or bool(self.tag or self.fields or self.join)
+
+    @property
+    def reports_changes(self) -> bool:
+        """For whole rows: whether an absent reading is unchanged."""
+        return self.format == "sparkplug" if self.on_change is None else self.on_change
+
     def problems(self) -> Iterator[tuple[str, str]]:
         for key in ("period", "wait", "hold"):
             given = getattr(self, key)
@@ -58,8 +72,15 @@ class InputSettings(Section, frozen=True):
                 yield key, "give a length of time, such as 250ms, 10s, 15min, 1h or 2d."
         if self.tag and self.fields:
             yield "fields", "a tag is named by `tag` or by the keys of `fields`. Remove one."
-        if self.format == "json" and not (self.tag or self.fields):
-            for key in ("items", "series", "value", "quality", "codes", "period", "wait"):
+        if self.join and self.format != "influx":
+            yield "join", "this applies to line protocol. Set input.format: influx, or remove it."
+        elif self.format in SERIES_FORMATS:
+            free = ("stream", "series", "period", "wait") if self.join else ()
+            for key in ("stream", "time", "tag", "fields", *OF_TAGS):
+                if key not in free and getattr(self, key) is not None:
+                    yield key, f"with {self.format}, the messages themselves say this. Remove it."
+        elif not self.has_tags:
+            for key in OF_TAGS:
                 if getattr(self, key) is not None:
                     yield key, "this applies to tags. Set input.format or input.tag, or remove it."
 

@@ -27,6 +27,8 @@ def read_messages(source: InputFile) -> Iterator[JsonLines]:
     start, texts = first.lstrip(), chain([first], source.texts)
     if not start:
         raise UserError(f"{source.name} is empty.")
+    if source.kind == "lp":
+        return _one_a_line(texts)
     if source.keyed:
         return map(_keyed, _one_a_line(texts))
     listed = start.startswith("[") and not re.search(r"\]\s*\n\s*\[", start)

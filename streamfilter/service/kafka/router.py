@@ -7,6 +7,7 @@ from contextlib import closing
 
 import numpy as np
 
+from streamfilter.codecs.registry.framing import with_id_in_front
 from streamfilter.service.interfaces import DeadMessage, Message, Output
 from streamfilter.service.kafka import offsets
 from streamfilter.service.kafka.client import Consumer, MessageBatch, TopicPartition
@@ -60,7 +61,8 @@ class Router:
         """Unreadable messages wait their turn, so that one offset says what is done."""
         routed: list[tuple[Routed, float | None]] = []
         for message, offset in zip(batch.messages, batch.offsets, strict=True):
-            stream, event_time = self._route(message[0], message[1]) if self._route else ("", None)
+            key, value, _, _ = with_id_in_front(message)
+            stream, event_time = self._route(key, value) if self._route else ("", None)
             routed.append(((tp.partition, offset, stream, message), event_time))
         if batch.unreadable:
             routed += [

@@ -19,7 +19,7 @@ from streamfilter.pipeline.tally import Tally
 
 OTHER = "(other)"
 LONGEST_LABEL = 200
-PASSED = ("streams", "sensors", "late", "no_time", "tombstone", "no_readings")
+PASSED = ("streams", "sensors", "late", "no_time", "tombstone", "no_readings", "no_birth")
 FAMILIES = {  # name: labels, and help
     "streams": ("", "Streams in this replica's memory."),
     "streams_evicted_total": ("", "Idle streams that gave way to new ones."),

@@ -1,0 +1,1 @@
+"""Avro, Protobuf and JSON Schema, in the framing of Confluent's Schema Registry."""
