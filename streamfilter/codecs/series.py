@@ -26,9 +26,10 @@ MOST_SHAPES = 20_000
 class SeriesRecord(dict[str, Any]):
     """A stamp and numbers, with their stream and the source's doubts about them."""
 
-    __slots__ = "grades", "stream"
+    __slots__ = "grades", "others", "stream"
     stream: str
     grades: dict[str, Grade]
+    others: dict[str, Any]  # text and booleans, which are never sensors but may be switches
 
 
 class Piece(NamedTuple):
@@ -142,7 +143,7 @@ class Shapes(NamedTuple):
 
 
 class ShapedBatch(Scanned):
-    """A body's `layout` has its `stream`, and in `slots` a name or None for each of its numbers."""
+    """A body's `layout` has `stream`, `others`, and in `slots` a name or None for each number."""
 
     def __init__(
         self, codec: SeriesCodec, bodies: list[Any], layouts: list[Any], found: Shapes
@@ -175,7 +176,8 @@ class ShapedBatch(Scanned):
             zip(map(self.keys.__getitem__, own["name"].tolist()), cells, strict=True)
         )
         record[TIME] = record[TIME] and int(record[TIME])
-        record.stream, record.grades = self.bodies[at].layout.stream, {}
+        layout = self.bodies[at].layout
+        record.stream, record.grades, record.others = layout.stream, {}, layout.others
         return record
 
     def _column(self, key: str) -> Floats:

@@ -138,7 +138,10 @@ class RecordPipeline:
             stamps = joined([[record.get(name) for record in flat] for name in fields.stamps])
         times = self.stamps.of_records(flat, fields.stamps)
         readings = numbers(cells, (len(flat), len(sensors)))
-        grades = _grades(records, sensors) if type(records[0]) is SeriesRecord else None
+        grades = None
+        if type(records[0]) is SeriesRecord:
+            grades = _grades(records, sensors)
+            flat = [r | r.others for r in records] if stream.maintenance.fields else flat
         switches = stream.maintenance.switches(
             lambda name: (record.get(name) for record in flat), hold=silent is not None
         )

@@ -31,6 +31,7 @@ class Layout(Struct, eq=False):
 
     stream: str
     slots: list[str | None]
+    others: dict[str, Any]
     places: dict[str, int]
     suffixes: dict[str, bytes]  # of the line's own numbers
     source: Series
@@ -69,12 +70,15 @@ class InfluxCodec(SeriesCodec):
         record = SeriesRecord({TIME: point.stamp and int(float(point.stamp))})
         record |= {name: float(point.fields[name].rstrip(b"iu")) for name in names}
         record.stream, known = self._stream(series_name(point), {n: suffixes[n] for n in names})
-        status = point.fields.get(STATUS, b"")[1:-1].decode()
+        record.others = {n: lines.word(v) for n, v in point.fields.items() if n not in suffixes}
+        status = str(record.others.get(STATUS))
         opinion = grade(status, "plain") if STATUS_TEXT.search(status) else None
         record.grades = dict.fromkeys(names, opinion) if opinion else {}
         places = {name: at for at, name in enumerate(point.fields)}
         bad = status if opinion is Grade.BAD else None
-        layout = Layout(record.stream, [TIME, *slots], places, suffixes, known, field, again, bad)
+        layout = Layout(
+            record.stream, [TIME, *slots], record.others, places, suffixes, known, field, again, bad
+        )
         return Piece(Line(point.text, point.start, point.stop, layout), record)
 
     def _stream(self, series: str, suffixes: dict[str, bytes]) -> tuple[str, Series]:

@@ -94,6 +94,13 @@ def suffix(value: bytes) -> bytes | None:
     return last if last in RANGES else b"" if last in b"0123456789." else None
 
 
+def word(value: bytes) -> str | bool:
+    """A field that is no number."""
+    if value[0] != 34:
+        return value[0] in b"tT"
+    return re.sub(r'\\([\\"])', r"\1", value[1:-1].decode())
+
+
 def written(value: float, mark: bytes) -> bytes:
     """InfluxDB refuses a field whose type has changed."""
     return b"%d%b" % (within(round(value), *RANGES[mark]), mark) if mark else figure(value)

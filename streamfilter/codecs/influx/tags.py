@@ -36,8 +36,9 @@ class InfluxTagCodec:
             for name, value in point.fields.items()
             if (mark := lines.suffix(value)) is not None and name not in verdicts
         }
-        if point.fields.get(STATUS, b"").startswith(b'"'):
-            cells[STATUS] = point.fields[STATUS][1:-1].decode()
+        for name, value in point.fields.items():  # other text could pass for a number
+            if name not in cells and name not in verdicts and (value[0] != 34 or name == STATUS):
+                cells[name] = lines.word(value)
         return cells
 
     def dump(self, content: Any, like: Any = None) -> bytes:

@@ -22,6 +22,7 @@ from streamfilter.config.settings import Settings
 
 NO_SENSOR = re.compile(rf"(bdSeq|{TIME})$|(Node Control|Device Control|Properties)/")
 UNTYPED = {"float_value": payload.FLOAT, "double_value": payload.DOUBLE}
+WORDS = payload.BOOLEAN, payload.STRING
 GRADES = {payload.GOOD: Grade.GOOD, payload.STALE: Grade.UNCERTAIN}
 HEAD_START = {"NBIRTH": 0.2, "DBIRTH": 0.1}  # ms, so that births go before data of the same stamp
 BIRTHS_A_STREAM = 10  # of limits.streams
@@ -42,6 +43,7 @@ class Layout(Struct, eq=False):
     stream: str
     slots: list[str | None]  # the stamp, and then each metric
     datatypes: list[int]  # of the same
+    others: dict[str, Any]
     source: Birth
 
 
@@ -56,6 +58,7 @@ class Named(NamedTuple):
     metric: Any
     name: str | None  # None unless it is a sensor's present reading
     datatype: int
+    other: str | None = None  # the name of text or a boolean
 
 
 class SparkplugCodec(SeriesCodec):
@@ -84,8 +87,9 @@ class SparkplugCodec(SeriesCodec):
         named = [_named(*pair, birth) for pair in zip(message.metrics, metrics, strict=True)]
         names = [each.name for each in named if each.name]
         nameless = any(not m.name and m.alias not in birth.names for m in metrics)
-        skipped = "no_birth" if nameless else None if names else "no_readings"
-        if not names and not born:
+        judged = born or names or any(each.other for each in named)
+        skipped = "no_birth" if nameless else None if judged else "no_readings"
+        if not judged:
             return [Piece(value, skipped=skipped)]
         if len(set(names)) == len(names):
             return [Piece(*_row(value, named, message.timestamp, topic, birth), skipped)]
@@ -192,8 +196,10 @@ def _named(data: bytes, metric: Any, birth: Birth) -> Named:
     datatype = (
         birth.datatypes.get(name) or metric.datatype or UNTYPED.get(metric.WhichOneof("value"), 0)
     )
-    reading = name and datatype in NUMBERS and not metric.is_historical
-    return Named(data, metric, name if reading and not NO_SENSOR.match(name) else None, datatype)
+    present = name if name and not metric.is_historical and not NO_SENSOR.match(name) else None
+    if datatype in NUMBERS:
+        return Named(data, metric, present, datatype)
+    return Named(data, metric, None, datatype, present if datatype in WORDS else None)
 
 
 def _layers(named: list[Named]) -> Iterator[list[Named]]:
@@ -213,15 +219,17 @@ def _row(
 ) -> tuple[Row, SeriesRecord]:
     stamp = min(int(float(max((e.metric.timestamp for e in named), default=0) or sent)), 2**63)
     record = SeriesRecord({TIME: stamp or None})
-    record.stream, record.grades = topic.stream, {}
-    for _, metric, name, datatype in named:
+    record.stream, record.grades, record.others = topic.stream, {}, {}
+    for _, metric, name, datatype, other in named:
+        if other:
+            record.others[other] = label(metric.string_value) or metric.boolean_value
         if name:
             record[name] = payload.number(metric, datatype)
             if metric.HasField("properties") and (code := payload.quality_property(metric)):
                 opinion = GRADES.get(code.int_value or code.long_value, Grade.BAD)
                 record.grades |= {name: opinion} if opinion else {}
     slots, datatypes = [TIME, *(e.name for e in named)], [0, *(e.datatype for e in named)]
-    return Row(data, stamp, Layout(topic.stream, slots, datatypes, birth)), record
+    return Row(data, stamp, Layout(topic.stream, slots, datatypes, record.others, birth)), record
 
 
 def _unreported(name: str, stamp: int, birth: Birth) -> Any:

@@ -55,7 +55,7 @@ def scan(found: Shapes, whole: Mask) -> bool:
                     value = np.nan
                 if stamp < 0 or (whole[count] and abs(value) > EXACT):
                     return False
-                numeric = tag in (STAMP, INT, LONG, FLOAT, DOUBLE, BOOLEAN)
+                numeric = tag in (STAMP, INT, LONG, FLOAT, DOUBLE)
                 for kept in range(start, start + 1 if numeric else at):
                     text[size], size = data[kept], size + 1
             text[size], size = METRIC + 1, size + 1  # a tag that no metric here has
