@@ -22,7 +22,10 @@ FILE_OPTIONS: Options = {
     "separator": {"metavar": "CHAR", "help": "What stands between cells: ';', tab, ..."},
     "decimal": {"type": click.Choice(["point", "comma"]), "help": "The decimal mark."},
     "header_line": {"type": int, "metavar": "N", "help": "The line of column names; 0 for none."},
-    "dates": {"type": click.Choice(["day-first", "month-first"]), "help": "How 01/02/2024 reads."},
+    "dates": {
+        "type": click.Choice(["day-first", "month-first", "serial"]),
+        "help": "How 01/02/2024 reads; serial for a spreadsheet's 46092.5.",
+    },
     "sheet": {"metavar": "NAME", "help": "The sheet of an Excel workbook."},
 }
 

@@ -190,7 +190,7 @@ class ShapedBatch(Scanned):
         return [int(cell) if cell == cell else None for cell in self._column(key).tolist()]
 
     def _read_times(self, key: str) -> Floats:
-        return from_epoch(self._column(key))
+        return from_epoch(self._column(key), self.settings.file.dates)
 
     def write(
         self, rows: Ints, columns: Ints, sensors: tuple[str, ...], raw: Floats, verdicts: Verdicts

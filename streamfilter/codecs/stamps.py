@@ -24,13 +24,15 @@ HOUR = re.compile(r"[01]?\d|2[0-3]")
 PAST_THE_HOUR = re.compile(r"([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?i:([ap])m)?")
 ORIGIN, UTC_ORIGIN = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 DAY = 86_400
+SERIAL = "serial"  # as `dates`: numbers are a spreadsheet's days
+SERIAL_1970, SERIAL_1990, SERIAL_2060 = 25_569, 32_874, 58_441
 
 
 class StampReader:
     """Reads ISO 8601, epoch numbers in any unit, and dates as people write them."""
 
     def __init__(self, dates: str | None = None) -> None:
-        self.dates = dates  # "day-first" or "month-first"
+        self.dates = dates  # "day-first", "month-first" or SERIAL
         self._last: tuple[Any, float | None] = (None, None)
 
     def seconds(self, cell: Any) -> float | None:
@@ -50,7 +52,7 @@ class StampReader:
                 spans = map(sub, map(datetime.fromisoformat, cells), repeat(origin))
                 return np.fromiter(map(timedelta.total_seconds, spans), float, len(cells))
         if set(map(type, cells)) <= {int, float, type(None)}:
-            return from_epoch(numbers(cells, (len(cells),))[0])
+            return from_epoch(numbers(cells, (len(cells),))[0], self.dates)
         return np.fromiter(map(_seconds, cells, repeat(self.dates)), float, len(cells))
 
     def of_record(self, record: dict[str, Any], names: Sequence[str]) -> float:
@@ -81,7 +83,30 @@ class StampReader:
             )
 
 
-def from_epoch(ticks: Floats) -> Floats:
+def are_serial_days(heading: str, column: Floats) -> bool:
+    """Whether numbers that could also be a count of seconds are known to be a spreadsheet's dates.
+
+    Their heading says so, or they fall on whole seconds only if they are days.
+    """
+    days = column[~np.isnan(column)]
+    if not len(days) or days.min() < SERIAL_1990 or days.max() > SERIAL_2060:
+        return False
+    if re.search(r"(?<![a-z])dat(e|um)", heading.lower()) or "Date" in heading:
+        return True
+    as_days, as_seconds = (abs(ticks - ticks.round()) for ticks in (days * DAY, days * 1000))
+    few_digits = np.allclose(days, days.round(5), rtol=0, atol=1e-9)  # 0.43 s off at most
+    rounded = few_digits and (abs(days * 1440 - (days * 1440).round()) < 0.01).all()
+    return len(days) >= 10 and as_seconds.max() > 0.005 and bool(rounded or as_days.max() < 0.05)
+
+
+def _of_serial(days: Any) -> Any:
+    """To the millisecond, as a spreadsheet keeps them. Below 1 it is a time of day."""
+    return np.round((days - SERIAL_1970 * (days >= 1)) * DAY, 3)
+
+
+def from_epoch(ticks: Floats, dates: str | None = None) -> Floats:
+    if dates == SERIAL:
+        return _of_serial(ticks)
     sizes, units = zip(*EPOCH_UNITS, strict=True)
     return ticks / np.array([*units, nan])[np.array(sizes).searchsorted(abs(ticks), "right")]
 
@@ -120,6 +145,9 @@ def restamped(like: Any, then: float, time: float) -> Any:
         ticks = time * next(unit for size, unit in EPOCH_UNITS if abs(ticks) < size)
         new = ticks if isinstance(like, float) or round(ticks, 2) % 1 else round(ticks)
         return str(new) if isinstance(like, str) else new
+    if ticks == ticks and _of_serial(ticks) == then:
+        days = round(time / DAY + SERIAL_1970, 10)
+        return str(days) if isinstance(like, str) else days
     try:
         moment = datetime.fromisoformat(like) + timedelta(seconds=time - then)
     except (TypeError, ValueError):
@@ -129,6 +157,14 @@ def restamped(like: Any, then: float, time: float) -> Any:
 
 
 def _seconds(cell: Any, dates: str | None) -> float:
+    if dates == SERIAL:
+        parts = (
+            map(number, cell.split()[:2])
+            if isinstance(cell, str) and cell.strip()
+            else [number(cell)]
+        )
+        if (days := sum(parts)) == days:  # a date and a time of day may have been joined
+            return float(_of_serial(days))
     if not isinstance(cell, str):
         ticks = number(cell)
         return _of_ticks(ticks) if ticks == ticks else _of_moment(cell)
@@ -180,6 +216,8 @@ def _of_moment(moment: Any) -> float:
 
 @lru_cache
 def _of_text(text: str, dates: str | None) -> float:
+    if dates == SERIAL and (days := number(text)) == days:
+        return float(_of_serial(days))
     with suppress(ValueError):
         return _of_moment(datetime.fromisoformat(text))
     match = DAY_AND_MONTH.match(text)

@@ -10,9 +10,10 @@ import pyarrow as pa
 
 from streamfilter.base.arrays import Floats
 from streamfilter.base.errors import StreamfilterError, UserError
-from streamfilter.codecs.stamps import StampReader
+from streamfilter.codecs.stamps import SERIAL, StampReader, are_serial_days
 from streamfilter.files.input_file import InputFile
 from streamfilter.files.table_reader import TableReader
+from streamfilter.pipeline.tables.columns import Column, plain
 
 ROWS_A_TABLE = 10_000
 
@@ -20,6 +21,9 @@ ROWS_A_TABLE = 10_000
 def date_order(reader: TableReader, column: str) -> Any:
     """Day or month first: the dates may run for twelve days before one of them shows which."""
     clock = StampReader(reader.source.settings.dates)
+    if not clock.dates and are_serial_days(column, Column(plain(reader.first[column])).numbers):
+        reader.source.notes["serial"] = f"{column!r} is read as a spreadsheet's serial dates."
+        return SERIAL
     with suppress(UserError):
         clock.settle_dates(reader.first[column].to_pylist())
         return clock.dates

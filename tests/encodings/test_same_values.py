@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 
 from tests.broker.mosquitto import Mosquitto
-from tests.encodings.peers import PEERS, Json, Registered
-from tests.encodings.running import mutants, new_pipeline, output, restarting, steps, through
+from tests.encodings.peers import PEERS, Json, Registered, tahu
+from tests.encodings.running import mutants, new_pipeline, output, restarting, steps, through, wave
 from tests.service.mqtt_rig import MqttRig
 from tests.service.rig import Rig, records
 
@@ -92,3 +92,16 @@ def test_damaged_messages_get_the_same_answer_in_bulk_and_singly(peer):
         assert len(one.values) + len(one.dead) == len(batch)
         dead += len(one.dead)
     assert 30 < dead < 290
+
+
+@pytest.mark.parametrize("name", ["influx", "sparkplug"])
+def test_a_boolean_switches_maintenance(name):
+    peer, rows = PEERS[name]("abc"), wave(400, spike=350)
+    sent = peer.encode(rows)
+    if name == "sparkplug":  # said once, in a message of its own
+        said = tahu()(metrics=[{"name": "on", "datatype": 11, "boolean_value": True}])
+        sent.insert(340, (sent[1][0], said.SerializeToString(), None))
+    limits = {"sensors": {"a": {"max": 1000}}}
+    for maintenance, flag in (({}, "replaced"), ({"on": ["a"]}, None)):
+        cleaned = through(peer.settings, sent, batch=100, maintenance=maintenance, **limits)
+        assert peer.decode(cleaned)[-50][0][1] == flag

@@ -73,7 +73,7 @@ class FlatBatch(Scanned):
     def _read_times(self, key: str) -> Floats:
         own, times = self.found.members.take(self._members(key)), None
         if len(own) == len(self.sizes) and np.isfinite(own["value"]).all():
-            times = from_epoch(own["value"])
+            times = from_epoch(own["value"], self.settings.file.dates)
         elif len(own) == len(self.sizes) and not np.ptp(sizes := own["stop"] - own["start"]):
             quoted = sliding_window_view(self.found.data, sizes[0])[own["start"]]
             times = from_iso(quoted[:, 1:-1])

@@ -15,7 +15,7 @@ class FileSettings(Section, frozen=True):
     separator: str | None = None  # one character, or a name in SEPARATORS
     decimal: Literal["point", "comma"] | None = None
     header_line: Annotated[int, Meta(ge=0, le=900)] | None = None  # 0: the file has no header
-    dates: Literal["day-first", "month-first"] | None = None
+    dates: Literal["day-first", "month-first", "serial"] | None = None
     sheet: str | None = None
 
     def problems(self) -> Iterator[tuple[str, str]]:

@@ -66,7 +66,7 @@ class Column:
             micros = cells.cast(pa.timestamp("us", cells.type.tz), safe=False)
             return _floats(micros.view(pa.int64())) / 1e6
         if Column(cells[:20]).unreadable is None and self.unreadable is None:
-            return from_epoch(self.numbers)
+            return from_epoch(self.numbers, reader.dates)
         if isinstance(cells, pa.Array) and is_text(cells.type):
             with suppress(pa.ArrowInvalid):  # a stamp without a colon
                 if (times := _by_the_hour(cells, reader)) is not None:

@@ -93,7 +93,7 @@ class AvroBatch(Scanned):
     def _read_times(self, key: str) -> Floats:
         ticks = self.found.members["value"][self._members(key)]
         if len(ticks) and np.isfinite(ticks).all():
-            return from_epoch(ticks)
+            return from_epoch(ticks, self.settings.file.dates)
         return StampReader(self.settings.file.dates).times(self.cells(key))
 
     def write(
