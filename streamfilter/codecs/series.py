@@ -20,7 +20,7 @@ from streamfilter.codecs.stamps import from_epoch
 from streamfilter.config.settings import Settings
 
 TIME = "time"  # the first key of every record
-MOST_SHAPES = 20_000
+MOST_BYTES = 4 << 20  # of the messages whose layouts are kept
 
 
 class SeriesRecord(dict[str, Any]):
@@ -47,6 +47,7 @@ class SeriesCodec(ABC):
     def __init__(self, settings: Settings) -> None:
         self.settings, self.field = settings, settings.output.field
         self._layouts: dict[Hashable, Any] = {}
+        self._kept_bytes = 0
 
     @abstractmethod
     def split(self, key: bytes | None, value: bytes) -> list[Piece]:
@@ -97,8 +98,8 @@ class SeriesCodec(ABC):
 
         Messages of one shape differ only in their numbers, so only the first is split.
         """
-        if len(self._layouts) > MOST_SHAPES:
-            self._layouts.clear()
+        if self._kept_bytes > MOST_BYTES:
+            self._layouts, self._kept_bytes = {}, 0
         known, layouts = self._layouts, []
         for at, shape in enumerate(shapes):
             if shape not in known:
@@ -109,6 +110,7 @@ class SeriesCodec(ABC):
                 if record is None or record.grades or skipped:
                     return None
                 known[shape] = body.layout
+                self._kept_bytes += len(values[at]) + 200
             layouts.append(known[shape])
         return layouts
 

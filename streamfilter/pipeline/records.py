@@ -12,6 +12,7 @@ from streamfilter.base.verdicts import Verdicts
 from streamfilter.codecs.cells import LONGEST_NAME, Plain, label, numbers
 from streamfilter.codecs.editing import Codec, Edits, dig, put
 from streamfilter.codecs.flat_json.batch import ANYTHING, BLANK, NOTHING, READING, TEXT
+from streamfilter.codecs.gateways.mapping import reports_changes
 from streamfilter.codecs.quality import render, unjudged
 from streamfilter.codecs.scanned import Scanned
 from streamfilter.codecs.series import SeriesRecord, ShapedBatch
@@ -31,7 +32,7 @@ class RecordPipeline:
     def __init__(self, streams: Streams, codec: Codec) -> None:
         self.streams, self.settings, self.codec = streams, streams.settings, codec
         self.stamps = StampReader(self.settings.file.dates)
-        self._on_change = self.settings.input.reports_changes
+        self._on_change = reports_changes(self.settings)
         self._plain = not (streams.observer or self._on_change)
 
     def stream_of(self, key: bytes | str | None, record: Record) -> str:

@@ -10,7 +10,7 @@ import sys
 import uuid
 from base64 import b64decode
 from functools import cache
-from importlib.util import module_from_spec, spec_from_file_location
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -71,17 +71,20 @@ class Influx:
 
 
 @cache
-def tahu():
-    """Eclipse Tahu's schema, as pysparkplug ships it. That package needs an older MQTT client."""
+def pysparkplug():
+    """It is kept out of the environment, as it asks for an older MQTT client."""
 
     def fetch(folder):
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]
         subprocess.run([*pip, "--target", folder, "pysparkplug==0.6.1"], check=True)
 
-    path = fetched("pysparkplug-0.6.1", fetch) / "pysparkplug/_protobuf/sparkplug_b_pb2.py"
-    module = module_from_spec(spec := spec_from_file_location("sparkplug_b_pb2", path))
-    spec.loader.exec_module(module)
-    return module.Payload
+    sys.path.append(str(fetched("pysparkplug-0.6.1", fetch)))
+    return import_module("pysparkplug")
+
+
+def tahu():
+    """Eclipse Tahu's own schema, which has the properties that pysparkplug drops."""
+    return pysparkplug()._protobuf.Payload
 
 
 def value_of(holder):

@@ -1,5 +1,6 @@
 """The service and `check` on real topics, with a registry that comes and goes."""
 
+import ssl
 import threading
 import uuid
 from base64 import b64encode
@@ -16,6 +17,7 @@ from click.testing import CliRunner
 from streamfilter.base.errors import Unavailable, UserError
 from streamfilter.cli import main
 from streamfilter.config.loading import load_settings
+from tests.broker import secured
 from tests.encodings.peers import PEERS, Avro, Sparkplug
 from tests.encodings.running import through, wave
 from tests.service.rig import Rig
@@ -109,6 +111,23 @@ def test_no_failure_of_the_registry_makes_a_dead_letter_or_shows_the_login(regis
     with pytest.raises(UserError, match="login") as refusal:
         load_settings(schema_registry={"url": f"https://cleaner:{PASSWORD}@registry"})
     assert PASSWORD not in str(refusal.value)
+
+
+def test_mutual_tls(registry, gateway, tmp_path):
+    secured.write_certificates(tmp_path)
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=tmp_path / "ca.pem")
+    tls.verify_mode = ssl.CERT_REQUIRED
+    tls.load_cert_chain(tmp_path / "server.pem", tmp_path / "server.key")
+    gateway.socket = tls.wrap_socket(gateway.socket, server_side=True)
+    peer = Avro("abc", registry)
+    sent = peer.encode(wave(1))
+    given = peer.settings["schema_registry"] | gateway.settings | {"key_password": secured.PASSWORD}
+    given |= {"certificate": tmp_path / "client.pem", "key": tmp_path / "client.key"}
+    given["url"] = given["url"].replace("http:", "https:")
+    trusting = {"schema_registry": given | {"ca": tmp_path / "ca.pem"}}
+    assert through(trusting, sent) == through(peer.settings, sent)
+    with pytest.raises(Unavailable, match="CERTIFICATE_VERIFY_FAILED"):
+        through({"schema_registry": given | {"ca": tmp_path / "stranger.pem"}}, sent)
 
 
 def test_sparkplugs_births_meet_their_data_from_other_partitions(make_rig):

@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import struct
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -126,6 +127,18 @@ def test_references_are_followed(registry):
     peer = Avro("", registry, Schema(json.dumps(avro_record(motor="plant.Motor")), "AVRO", refers))
     [found] = records(peer, [{"motor": {"a": 5000}}], **RANGE)
     assert found["motor"] == {"a": None} and found["quality"]["sensors"]["motor.a"]["raw"] == 5000
+
+
+def test_protobufs_imports_are_followed(registry):
+    peer, motor = Avro("a", registry), 'syntax = "proto3"; message Motor { optional double a = 1; }'
+    peer.client.register_schema(f"{peer.topic}.motor", Schema(motor, "PROTOBUF"))
+    row = 'syntax = "proto3"; import "parts/motor.proto"; message Row { Motor motor = 1; }'
+    refers = [SchemaReference("parts/motor.proto", f"{peer.topic}.motor", 1)]
+    number = peer.client.register_schema(peer.topic, Schema(row, "PROTOBUF", refers))
+    body = b"\0\x0a\x09\x09" + struct.pack("<d", 5000)
+    [(_, value, _)] = through(peer.settings, [(None, number.to_bytes(5) + body, None)], **RANGE)
+    assert value[5:8] == b"\0\x0a\0" and b"motor.a" in value
+    assert peer.client.get_schema(int.from_bytes(value[:5])).references == refers
 
 
 @each_kind

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from streamfilter.base.errors import UserError
-from tests.encodings.peers import Sparkplug, properties, tahu, value_of
+from tests.encodings.peers import Sparkplug, properties, pysparkplug, tahu, value_of
 from tests.encodings.running import (
     START,
     mutants,
@@ -71,6 +71,24 @@ def test_good_metrics_and_the_sequence_are_kept_and_the_birth_declares_the_verdi
             ("quality/anomaly", 11),
             ("quality/p_value", 10),
         ]
+
+
+def test_a_sparkplug_library_reads_what_it_wrote():
+    library, sent = pysparkplug(), []
+    for n, row in enumerate(wave(400, spike=350)):
+        stamp, kind = row["time"] * 1000, library.NData if n else library.NBirth
+        readings = (
+            library.Metric(stamp, "a", library.DataType.FLOAT, value=row["a"]),
+            library.Metric(stamp, "c", library.DataType.INT32, value=round(row["c"])),
+        )
+        value = kind(stamp, n % 256, readings).encode(include_dtypes=not n)
+        sent.append((b"spBv1.0/works/%b/kiln" % kind.__name__.upper().encode(), value, None))
+    first, *rest = (value for _, value, _ in through(SPARKPLUG, sent, batch=100, **RANGE))
+    born = library.NBirth.decode(first)
+    rows = [{m.name: m.value for m in library.NData.decode(v, birth=born).metrics} for v in rest]
+    assert (
+        rows[349]["a"] <= 1000 and rows[349]["c"] < 0 and rows[349]["quality/status"] == "repaired"
+    )
 
 
 @pytest.mark.parametrize("bits", [16, 32], ids=["as in Python", "as in Java"])

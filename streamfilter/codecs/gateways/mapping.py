@@ -83,8 +83,10 @@ PRESETS = {
 
 def reports_changes(settings: Settings) -> bool:
     """Whether the source's silence means that nothing has changed."""
-    mapping = mapping_of(settings)
-    return mapping.on_change if mapping else bool(settings.input.on_change)
+    given = settings.input
+    if mapping := mapping_of(settings):
+        return mapping.on_change
+    return given.format == "sparkplug" if given.on_change is None else given.on_change
 
 
 def mapping_of(settings: Settings) -> TagMapping | None:

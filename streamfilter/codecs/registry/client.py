@@ -65,10 +65,13 @@ class Registry:
         try:
             self._tls = ssl.create_default_context(cafile=settings.ca)
             if settings.certificate:
-                self._tls.load_cert_chain(settings.certificate, settings.key, lambda: "")
+                self._tls.load_cert_chain(
+                    settings.certificate, settings.key, settings.key_password or ""
+                )
         except OSError:
             raise UserError(
-                "schema_registry: ca, certificate and key must be PEM files, with no password."
+                "schema_registry: cannot read the PEM files. Check ca, certificate, key and "
+                "key_password."
             ) from None
 
     def schema(self, prefix: bytes) -> Registered:

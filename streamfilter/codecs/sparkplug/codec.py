@@ -43,6 +43,7 @@ class Layout(Struct, eq=False):
     stream: str
     slots: list[str | None]  # the stamp, and then each metric
     datatypes: list[int]  # of the same
+    places: dict[str, int]  # of the sensors among the metrics
     others: dict[str, Any]
     source: Birth
 
@@ -155,9 +156,8 @@ class SparkplugCodec(SeriesCodec):
         if findings := quality["sensors"]:
             message, edits = Payload.FromString(data), edits or {}
             metrics = message.metrics
-            places = {name: at for at, name in enumerate(layout.slots, -1) if name in findings}
             for name, finding in findings.items():
-                if (at := places.get(name)) is not None:
+                if (at := layout.places.get(name)) is not None:
                     metric, datatype = Metric.FromString(metrics[at]), layout.datatypes[at + 1]
                 elif name in edits and (datatype := birth.datatypes.get(name, 0)) in NUMBERS:
                     metric, at = _unreported(name, body.stamp, birth), len(metrics)
@@ -229,7 +229,10 @@ def _row(
                 opinion = GRADES.get(code.int_value or code.long_value, Grade.BAD)
                 record.grades |= {name: opinion} if opinion else {}
     slots, datatypes = [TIME, *(e.name for e in named)], [0, *(e.datatype for e in named)]
-    return Row(data, stamp, Layout(topic.stream, slots, datatypes, record.others, birth)), record
+    places = {each.name: at for at, each in enumerate(named) if each.name}
+    return Row(
+        data, stamp, Layout(topic.stream, slots, datatypes, places, record.others, birth)
+    ), record
 
 
 def _unreported(name: str, stamp: int, birth: Birth) -> Any:

@@ -1,25 +1,34 @@
 """Write verdicts as Sparkplug: a row's as metrics, and a reading's as its properties."""
 
 from functools import lru_cache
-from math import isfinite
 from typing import Any
 
-from streamfilter.codecs.quality import Quality
+from streamfilter.codecs.quality import OF_A_SENSOR, Quality
 from streamfilter.codecs.sparkplug import payload
 from streamfilter.codecs.sparkplug.payload import BOOLEAN, DOUBLE, FLOAT, INTEGERS, STRING, Metric
 from streamfilter.codecs.wire import LARGEST_FLOAT, delimited, double, varint, within
 
+FIGURES = OF_A_SENSOR[2:]
 OF_A_ROW = {"status": STRING, "anomaly": BOOLEAN, "p_value": DOUBLE}
+_recurring = lru_cache(varint)
 
 
 def row_metrics(quality: Quality, field: str, stamp: int) -> bytes:
     """To go at the end of a payload. The stamp and the p-value end their metrics."""
-    p_value, time = quality["p_value"], b"\x18" + varint(stamp) if stamp else b""
+    p_value, time = quality["p_value"], _stamp_field(stamp)
     status, anomaly, p = _heads(
         field, quality["status"], quality["anomaly"], p_value is None, len(time)
     )
     last = b"" if p_value is None else double(p_value)
     return b"".join((status, time, anomaly, time, p, last, time))
+
+
+def _stamp_field(stamp: int) -> bytes:
+    """All but its first three bytes stay the same for half an hour."""
+    if stamp < 1 << 21:
+        return b"\x18" + varint(stamp) if stamp else b""
+    low = 0x18, stamp & 127 | 128, stamp >> 7 & 127 | 128, stamp >> 14 & 127 | 128
+    return bytes(low) + _recurring(stamp >> 21)
 
 
 @lru_cache(maxsize=4096)
@@ -59,17 +68,28 @@ def replace(metric: Any, value: float | None, datatype: int) -> int | None:
 
 
 def add_finding(metric: Any, finding: Quality, field: str) -> None:
-    parts = []
-    for word, cell in finding.items():
-        if cell is None:
-            continue
-        if type(cell) is str:
-            parts.append(_property(f"{field}.{word}", STRING, cell))
-        elif word in ("code", "source"):
-            parts.append(_property(f"{field}.{word}", payload.INT64, cell))
-        elif word == "raw" or isfinite(cell):
-            parts += _double_head(field, word), double(cell)
+    get = finding.get
+    parts = [_words(field, finding["flag"], finding["cause"], get("code"), get("source"))]
+    for word, head in _figure_heads(field):
+        if (cell := get(word)) is not None:
+            parts += head, double(cell)
     metric.properties.MergeFromString(b"".join(parts))
+
+
+@lru_cache(maxsize=4096)
+def _words(field: str, flag: str, cause: str, code: int | None, source: int | None) -> bytes:
+    given = {"flag": flag, "cause": cause, "code": code, "source": source}
+    return b"".join(
+        _property(f"{field}.{word}", STRING if type(cell) is str else payload.INT64, cell)
+        for word, cell in given.items()
+        if cell is not None
+    )
+
+
+@lru_cache
+def _figure_heads(field: str) -> list[tuple[str, bytes]]:
+    """Each property, up to its number."""
+    return [(word, _property(f"{field}.{word}", DOUBLE, 0.0)[:-8]) for word in FIGURES]
 
 
 @lru_cache(maxsize=4096)
@@ -81,8 +101,3 @@ def _property(key: str, datatype: int, value: Any) -> bytes:
     else:
         content = (b"\x18" if datatype == payload.INT32 else b"\x20") + varint(value)
     return delimited(1, key.encode()) + delimited(2, bytes((0x08, datatype)) + content)
-
-
-@lru_cache
-def _double_head(field: str, word: str) -> bytes:
-    return _property(f"{field}.{word}", DOUBLE, 0.0)[:-8]

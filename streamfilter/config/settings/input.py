@@ -58,11 +58,6 @@ class InputSettings(Section, frozen=True):
         preset = self.format not in ("json", *SERIES_FORMATS)
         return preset or bool(self.tag or self.fields or self.join)
 
-    @property
-    def reports_changes(self) -> bool:
-        """For whole rows: whether an absent reading is unchanged."""
-        return self.format == "sparkplug" if self.on_change is None else self.on_change
-
     def problems(self) -> Iterator[tuple[str, str]]:
         for key in ("period", "wait", "hold"):
             given = getattr(self, key)

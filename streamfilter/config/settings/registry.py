@@ -15,6 +15,7 @@ class RegistrySettings(Section, frozen=True):
     ca: str | None = None  # PEM file of the registry's authority; else the system's
     certificate: str | None = None  # PEM file, for mutual TLS
     key: str | None = None  # PEM file of the certificate's private key
+    key_password: str | None = None  # where the key is encrypted
     subject: str | None = None  # for the output's schemas; <kafka.output>-value
 
     def problems(self) -> Iterator[tuple[str, str]]:
