@@ -4,3 +4,4 @@ kafka:
   output: sensors.clean
 metrics:
   host: 0.0.0.0
+  values: "*"

@@ -158,6 +158,56 @@ tests:
               summary: "flow in P-101 has been bad for 900 records."
               runbook: docs/runbook.md#streamfiltersensorfailing
 
+  - name: an event fires at once, a fault or an outage after a minute, and each ends as it closes
+    interval: 1m
+    input_series:
+      - series: 'streamfilter_open_incidents{job="a", stream="P-101", kind="fault", sensor="flow", cause="stuck"}'
+        values: _ _ 1x5 stale
+      - series: 'streamfilter_open_incidents{job="a", stream="P-101", kind="event"}'
+        values: 0 0 1x5 0x5
+      - series: 'streamfilter_open_incidents{job="a", stream="P-101", kind="outage"}'
+        values: 0 0 1x5 0x5
+      - series: 'streamfilter_open_incidents{job="a", stream="P-102", kind="doubt"}'
+        values: 1x10
+    alert_rule_test:
+      - {eval_time: 2m, alertname: StreamfilterSensorFault}
+      - eval_time: 4m
+        alertname: StreamfilterSensorFault
+        exp_alerts:
+          - exp_labels: {severity: warning, job: a, stream: P-101, kind: fault, sensor: flow, cause: stuck}
+            exp_annotations:
+              summary: "flow in P-101 has a fault: stuck."
+              runbook: docs/runbook.md#streamfiltersensorfault
+      - {eval_time: 9m, alertname: StreamfilterSensorFault}
+      - {eval_time: 1m, alertname: StreamfilterProcessEvent}
+      - eval_time: 2m
+        alertname: StreamfilterProcessEvent
+        exp_alerts:
+          - exp_labels: {severity: warning, job: a, stream: P-101, kind: event}
+            exp_annotations:
+              summary: "Related sensors in P-101 have moved together, beyond what is usual."
+              runbook: docs/runbook.md#streamfilterprocessevent
+      - {eval_time: 9m, alertname: StreamfilterProcessEvent}
+      - {eval_time: 2m, alertname: StreamfilterOutage}
+      - eval_time: 4m
+        alertname: StreamfilterOutage
+        exp_alerts:
+          - exp_labels: {severity: warning, job: a, stream: P-101, kind: outage}
+            exp_annotations:
+              summary: "Stream P-101 has had an outage of all its sensors."
+              runbook: docs/runbook.md#streamfilteroutage
+      - {eval_time: 9m, alertname: StreamfilterOutage}
+
+  - name: a stream in maintenance may be silent
+    interval: 1m
+    input_series:
+      - series: 'streamfilter_last_record_timestamp_seconds{job="a", stream="P-101"}'
+        values: 0x30
+      - series: 'streamfilter_maintenance_share{job="a", stream="P-101"}'
+        values: 1x30
+    alert_rule_test:
+      - {eval_time: 25m, alertname: StreamfilterStreamSilent}
+
   - name: repairs that rise, beside repairs that were always many
     interval: 1m
     input_series:

@@ -45,11 +45,37 @@ groups:
 
       # Raise the 15 minutes for streams that report less often.
       - alert: StreamfilterStreamSilent
-        expr: time() - max by (job, stream) (streamfilter_last_record_timestamp_seconds) > 15 * 60
+        expr: |
+          time() - max by (job, stream) (streamfilter_last_record_timestamp_seconds) > 15 * 60
+          unless max by (job, stream) (streamfilter_maintenance_share) == 1
         labels: {severity: warning}
         annotations:
           summary: Stream {{ $labels.stream }} has sent nothing for {{ $value | humanizeDuration }}.
           runbook: docs/runbook.md#streamfilterstreamsilent
+
+      # These three carry the label `kind`, so that faults go to technicians and events to operators.
+      - alert: StreamfilterSensorFault
+        expr: max by (job, stream, kind, sensor, cause) (streamfilter_open_incidents{kind="fault"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.sensor }} in {{ $labels.stream }} has a fault: {{ $labels.cause }}."
+          runbook: docs/runbook.md#streamfiltersensorfault
+
+      - alert: StreamfilterProcessEvent
+        expr: max by (job, stream, kind) (streamfilter_open_incidents{kind="event"}) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Related sensors in {{ $labels.stream }} have moved together, beyond what is usual.
+          runbook: docs/runbook.md#streamfilterprocessevent
+
+      - alert: StreamfilterOutage
+        expr: max by (job, stream, kind) (streamfilter_open_incidents{kind="outage"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: Stream {{ $labels.stream }} has had an outage of all its sensors.
+          runbook: docs/runbook.md#streamfilteroutage
 
       - alert: StreamfilterSensorFailing
         expr: max by (job, stream, sensor) (streamfilter_sensor_down_records) >= 5

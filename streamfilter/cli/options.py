@@ -9,6 +9,19 @@ import click
 Command = Callable[..., None]
 Options = dict[str, dict[str, Any]]
 
+
+class Duration(click.ParamType):
+    name = "duration"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> float:
+        from streamfilter.config.settings.input import seconds
+
+        if not (found := seconds(value)) or found > 1e9:
+            self.fail("give a length of time, such as 90s, 30min, 6h or 2d.", param, ctx)
+        return found
+
+
+DURATION = Duration()
 INPUT = click.Path(dir_okay=False, allow_dash=True)
 OUTPUT = click.Path(dir_okay=False, allow_dash=True, readable=False)
 COLUMN_OPTIONS: Options = {

@@ -43,8 +43,8 @@ def open_messages(
 def read_cleaned(
     source: InputFile, batch: JsonLines, settings: Settings, lists: bool
 ) -> Iterator[tuple[bytes | None, Any]]:
-    """The keys and contents of cleaned messages, which may have outgrown the input's limits."""
-    roomy = replace(settings.limits, message_bytes=2**31, depth=200)
+    """The keys and contents of cleaned messages."""
+    roomy = settings.limits.for_output()
     for value, line, key in zip(*batch, strict=True):
         try:
             yield key, read(value, roomy, lists)[1]

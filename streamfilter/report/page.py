@@ -27,7 +27,8 @@ MAX_BUCKETS_EACH = 50_000
 SCRIPTS = "data.js", "time.js", "chart.js", "view.js", "cursor.js", "page.js"
 
 
-def render(recording: Recording, title: str) -> bytes:
+def render(recording: Recording, title: str, reload: float | None = None) -> bytes:
+    """With `reload`, the page loads itself again after that many seconds."""
     stats = Statistics(recording)
     incidents = stats.incidents
     ranking = stats.ranking()
@@ -43,7 +44,7 @@ def render(recording: Recording, title: str) -> bytes:
     while True:
         packed = PackedTables()
         content = _content(stats, incidents, shown, buckets, close_up, packed)
-        page = _fill(stats, title, msgspec.json.encode(content), packed.tobytes())
+        page = _fill(stats, title, msgspec.json.encode(content), packed.tobytes(), reload)
         if len(page) <= MAX_BYTES or buckets == 1:
             return page
         shrink = 0.8 * MAX_BYTES / len(page)
@@ -103,10 +104,13 @@ def _health(stream: StreamStatistics, column: int) -> dict[str, Any]:
     }
 
 
-def _fill(stats: Statistics, title: str, content: bytes, numbers: bytes) -> bytes:
+def _fill(
+    stats: Statistics, title: str, content: bytes, numbers: bytes, reload: float | None
+) -> bytes:
     """Users' text enters the page escaped or inside base64, and the script shows it as text."""
     assets = files(__package__) / "assets"
     script = "\n".join((assets / name).read_text("utf-8") for name in SCRIPTS)
+    script += f"\nsetTimeout(() => location.reload(), {1000 * reload:.0f});" if reload else ""
     page = Template((assets / "page.html").read_text("utf-8")).substitute(
         title=html.escape(title),
         headline=html.escape(headline.sentence(stats)),

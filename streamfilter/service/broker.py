@@ -6,7 +6,7 @@ from typing import Protocol
 from streamfilter.base.errors import UserError
 from streamfilter.config.settings import Settings
 from streamfilter.service.commands import Command
-from streamfilter.service.interfaces import Sample, Transport
+from streamfilter.service.interfaces import Message, Role, Sample, Transport
 from streamfilter.service.metrics import Metrics
 
 
@@ -28,6 +28,13 @@ class Broker(Protocol):
 
     def deliver(self, command: Command, partition: int | None, wait: float) -> list[bytes]:
         """Send a command to one partition or all, and await their replies."""
+
+    def follow(self, role: Role, since: float, watch: bool) -> Iterator[tuple[list[Message], bool]]:
+        """What the service wrote from this time on, in batches that never end.
+
+        With each comes whether all is read that there was at the start. Keys name the streams.
+        A broker that keeps no past refuses, unless the caller will `watch` what comes.
+        """
 
     def close(self) -> None: ...
 

@@ -29,6 +29,7 @@ from streamfilter.simulation.reactor import SENSORS, SHIFT, Reactor, run_reactor
 START = datetime(2026, 3, 1, 6, tzinfo=UTC).timestamp()
 PERIOD = 5  # seconds between the recording's rows
 HEAD_START = 600  # rows that a feed sends at once, so that the first fault comes soon
+FAILS_AT = HEAD_START + 300
 
 
 def times(rows: int) -> list[str]:
@@ -78,10 +79,12 @@ def round_trip(settings: Settings, cluster: Cluster, messages: Sequence[Message]
         return list(read_to_end(consumer, TopicPartition(kafka.output, 0)))
 
 
-def feed(cluster: Cluster, topic: str, units: int, rate: float) -> Iterator[None]:
+def feed(
+    cluster: Cluster, topic: str, units: int, rate: float, failing: str | None = None
+) -> Iterator[None]:
     """Send `rate` rows a second from each reactor, for as long as this is iterated."""
     partitions = _ensure_topic(cluster, topic)
-    reactors = [_endless(unit) for unit in range(units)]
+    reactors = [_endless(unit, failing) for unit in range(units)]
     started, sent = time.time(), -HEAD_START
     with closing(cluster.producer()) as producer:
         while True:
@@ -103,9 +106,14 @@ def _ensure_topic(cluster: Cluster, topic: str) -> int:
     return topics.await_partitions(cluster, topic, 1).partitions
 
 
-def _endless(unit: int) -> Iterator[Floats]:
+def _endless(unit: int, failing: str | None) -> Iterator[Floats]:
+    """A `failing` sensor reads high from soon after the start, and the others have no faults."""
     for turn in count():
-        yield from run_reactor(13 * SHIFT, seed=unit + 1000 * turn).readings
+        plant = run_reactor(13 * SHIFT, seed=unit + 1000 * turn)
+        if failing:
+            column = plant.truth[:, SENSORS.index(failing)]
+            column[0 if turn else FAILS_AT :] += round(5 * column[:SHIFT].std(), 1)
+        yield from plant.truth if failing else plant.readings
 
 
 def _stamp(seconds: float, precision: str) -> str:

@@ -13,7 +13,8 @@ from streamfilter.service.metrics import Metrics
 class InMemory:
     """It is its own source, sink and state store."""
 
-    name, address, limit = "memory", "", 1 << 20
+    name, address = "memory", ""
+    limit = incident_limit = 1 << 20
 
     def __init__(self, settings: Settings, messages: list[Message]) -> None:
         self._input, self._polled = messages, range(0)

@@ -6,7 +6,7 @@ must be durable before the next, unless the last makes all three take effect tog
 
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import msgspec
 
@@ -15,6 +15,7 @@ from streamfilter.base.errors import Unavailable as Unavailable
 Headers = list[tuple[str, bytes | None]]
 Message = tuple[bytes | None, bytes | None, int | None, Headers | None]  # key, value, ms, headers
 Objection = tuple[str, str]  # a dead letter's reason and detail
+Role = Literal["output", "incidents"]  # of a topic that can be followed
 REASONS = "too_large_to_write", "rejected", "bad_header"  # that a transport may give
 
 
@@ -48,6 +49,7 @@ class Input(NamedTuple):
 class Output(msgspec.Struct):
     messages: dict[int, list[Message]] = {}  # by the input's partition
     dead: list[DeadMessage] = []
+    incidents: list[Message] = []
     replies: list[Message] = []  # to commands
 
 
@@ -77,6 +79,8 @@ class Source(Protocol):
 
 
 class Sink(Protocol):
+    incident_limit: int  # bytes in the value of one
+
     def objections(self, messages: Sequence[Message]) -> dict[int, Objection]:
         """Why it cannot write some of these, by their index."""
 

@@ -8,9 +8,10 @@ from contextlib import ExitStack
 
 from streamfilter.base.errors import UserError
 from streamfilter.config.settings import Settings
+from streamfilter.pipeline.incidents.incident import Incident
 from streamfilter.pipeline.messages import Cleaned
-from streamfilter.service import interfaces, recovery
-from streamfilter.service.commands import CommandAssembler
+from streamfilter.service import commands, interfaces, recovery
+from streamfilter.service.incidents import incident_message
 from streamfilter.service.interfaces import DeadMessage, Input, Message, Objection, Output, Position
 from streamfilter.service.logs import REPEAT
 from streamfilter.service.metrics import Metrics
@@ -40,7 +41,7 @@ class Partition:
         self._number, self._settings, self._model = number, settings, model
         self._transport, self._metrics, self._earlier = transport, metrics, earlier
         self._committed: Position | None = None
-        self._commands, self._resources = CommandAssembler(), ExitStack()
+        self._commands, self._resources = commands.CommandAssembler(), ExitStack()
         self._noted: set[str] = set()
         self._silence = self._warn_at = 0.0
         self._stepped = time.monotonic()
@@ -77,6 +78,7 @@ class Partition:
             raise UserError(f"cannot use the state in {self._store.name}: {error}") from None
         self._stored, streams = {}, self._pipeline.streams
         streams.reset_counts()
+        self._maintenance_ends = commands.next_end(streams)
         watching = self._metrics.streams.watching(self._number, streams)
         self._watched = self._resources.enter_context(watching)
         return self._must_checkpoint
@@ -120,16 +122,32 @@ class Partition:
             entry.flushed = taken.drained
         if stepping := bool(taken.messages) or entry.flushed:
             self._post(*self._process(entry))
-        for identity, reply in self._commands.run(taken.commands, pipeline).items():
-            self._output.replies.append(reply.message(identity))
-            self._must_checkpoint = True
-            facts = {"action": reply.action, "streams": len(reply.streams), "error": reply.error}
-            log.info("ran a command", extra={"partition": self._number, **facts})
+        self._run_commands(taken)
         for topic in pipeline.streams.notes.keys() - self._noted:
             self._noted.add(topic)
             log.warning(pipeline.streams.notes[topic], extra={"partition": self._number})
         changed = self._output.dead or self._source.position != self._committed
         return stepping or self._must_checkpoint or bool(changed)
+
+    def _run_commands(self, taken: Input) -> None:
+        streams, now, records = self._pipeline.streams, time.time(), list[Incident]()
+        # Behind a backlog, maintenance lasts until the messages of its time are through.
+        reached = now if taken.drained else ((taken.messages and taken.messages[-1][2]) or 0) / 1000
+        if changed := min(reached, now) >= self._maintenance_ends:
+            records += commands.end_maintenance(streams, min(reached, now))
+        for identity, packed in self._commands.complete(taken.commands):
+            reply, done = commands.run(packed, streams, now)
+            self._output.replies.append(reply.message(identity))
+            records, changed = records + done, True
+            facts = {"action": reply.action, "streams": len(reply.streams), "error": reply.error}
+            log.info("ran a command", extra={"partition": self._number, **facts})
+        if changed:
+            self._tell(records + streams.take_incidents())
+            self._must_checkpoint, self._maintenance_ends = True, commands.next_end(streams)
+
+    def _tell(self, incidents: Iterable[Incident]) -> None:
+        limit = self._sink.incident_limit
+        self._output.incidents += [incident_message(each, limit) for each in incidents]
 
     def finish(self) -> bool:
         """Leave no journal: the next owner starts sooner, and may run another release."""
@@ -162,6 +180,7 @@ class Partition:
             (ticket, (key, value, ticket[0], ticket[1]), (reason, detail))
             for key, value, ticket, reason, detail in cleaned.dead
         ]
+        self._tell(cleaned.incidents)
         objections, by_partition = self._sink.objections(messages), self._output.messages
         rows = self._settings.output.shape == "rows"  # they stay together, in order
         for n, (message, ticket) in enumerate(zip(messages, cleaned.tickets, strict=True)):

@@ -59,7 +59,7 @@ def prometheus(broker, tmp_path_factory):
             assert reply.status in (200, 503), reply.read()
             return json.load(reply)["data"] if reply.status == 200 else None
 
-    with closing(Rig(broker.address, folder)) as rig:
+    with closing(Rig(broker.address, folder, metrics={"values": "reactor_*"})) as rig:
         target = rig.start().await_ready().said("starting")[0]["metrics"].split("/")[2]
         settings = (DEPLOY / "prometheus/prometheus.yaml").read_text()
         settings = settings.replace("127.0.0.1:9464", target).replace(" 5s", " 1s")
@@ -67,7 +67,7 @@ def prometheus(broker, tmp_path_factory):
         (folder / "alerts.yaml").symlink_to(DEPLOY / "prometheus/alerts.yaml")
         feed = ["--kafka", broker.address, "--feed", rig.settings.kafka.input, "--rate", "200"]
         with (
-            running(*COMMAND, "demo", *feed, "--units", "2"),
+            running(*COMMAND, "demo", *feed, "--units", "2", "--fail", "reactor_temp"),
             running(
                 program,
                 f"--config.file={folder}/prometheus.yaml",
@@ -105,4 +105,5 @@ def test_every_alert_reads_metrics_that_exist(prometheus):
         for selector in re.findall(r"\b(?:streamfilter_\w+|up)\b(?:\{.*?\})?", rule["expr"]):
             assert await_data(prometheus, selector)
     [loaded] = prometheus("rules")["groups"]
-    assert [rule["state"] for rule in loaded["rules"]].count("firing") == 0
+    firing = {rule["name"] for rule in loaded["rules"] if rule["state"] == "firing"}
+    assert firing <= {"StreamfilterSensorFault", "StreamfilterProcessEvent"}  # as the feed has

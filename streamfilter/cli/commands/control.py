@@ -1,6 +1,8 @@
 """`streamfilter control`."""
 
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -8,6 +10,7 @@ import click
 from streamfilter.base.errors import UserError
 from streamfilter.base.words import listed, printable
 from streamfilter.cli.connection import connected, service_config
+from streamfilter.cli.options import DURATION
 
 SHOWN = 10  # names in a confirmation
 
@@ -20,11 +23,18 @@ def choosing_streams(command: Callable[..., None]) -> Callable[..., None]:
 
 def awaiting_reply(command: Callable[..., None]) -> Callable[..., None]:
     wait = click.option("--wait", type=float, default=30, help="Seconds to await an answer (30).")
-    return choosing_streams(wait(command))
+    note = click.option(
+        "--note", default="", help="Who or why, for the record among the incidents."
+    )
+    return choosing_streams(wait(note(command)))
 
 
 def shown(name: str) -> str:
     return printable(name) or "(unnamed)"
+
+
+def _of(sensor: str, done: str) -> str:
+    return f"{done} {sensor!r} in" if sensor else done
 
 
 def send(done: str, config: str, partition: int | None, wait: float, **fields: Any) -> None:
@@ -45,7 +55,7 @@ def send(done: str, config: str, partition: int | None, wait: float, **fields: A
 
 @click.group()
 def command() -> None:
-    """Freeze, export, pin or roll back a running service's models, by way of its broker."""
+    """Look after a running service's sensors and models, by way of its broker."""
 
 
 @command.command()
@@ -67,6 +77,22 @@ def streams(config: str, sensors: bool) -> None:
                 named = ", ".join(model.sensors) if sensors else str(len(model.sensors))
                 rows.append([shown(name), *counts, "frozen" if model.frozen else "on", named])
     click.echo(as_text([Table(header, "<>>><<", rows)]))
+
+
+@command.command()
+@service_config
+@click.option("--since", type=DURATION, default="1d", show_default=True, help="How far back.")
+@click.option("--watch", is_flag=True, help="Go on printing, until Ctrl-C.")
+def incidents(config: str, since: float, watch: bool) -> None:
+    """Print the incidents topic, as JSON Lines."""
+    from streamfilter.config.loading import load_settings
+
+    with connected(load_settings(config)) as broker, suppress(KeyboardInterrupt):
+        for messages, caught_up in broker.follow("incidents", time.time() - since, watch):
+            for message in messages:
+                click.echo(message[1])
+            if caught_up and not watch:
+                break
 
 
 @command.command()
@@ -102,11 +128,40 @@ def unfreeze(**options: Any) -> None:
 
 
 @command.command()
+@click.argument("sensor", default="")
+@click.option("--for", "seconds", type=DURATION, help="For this long, such as 30min or 2h.")
+@click.option("--while", "field", metavar="FIELD", help="Whenever this field of the data is true.")
+@awaiting_reply
+def maintenance(sensor: str, seconds: float | None, field: str | None, **options: Any) -> None:
+    """Leave SENSOR, or a whole stream, alone: no repair, alarm or learning."""
+    if bool(seconds) == bool(field):
+        raise click.UsageError("give either --for or --while.")
+    options |= {"seconds": seconds or 0, "field": field or ""}
+    send(_of(sensor, "Maintenance of"), action="maintenance", sensor=sensor, **options)
+
+
+@command.command()
+@click.argument("sensor", default="")
+@awaiting_reply
+def resume(sensor: str, **options: Any) -> None:
+    """End maintenance, or judge a retired SENSOR again."""
+    send(_of(sensor, "Resumed"), action="resume", sensor=sensor, **options)
+
+
+@command.command()
 @click.argument("sensor")
 @awaiting_reply
 def trust(sensor: str, **options: Any) -> None:
-    """End a wrong repair: take SENSOR's readings as true."""
-    send(f"Trusting {sensor!r} in", action="trust", sensor=sensor, **options)
+    """Accept SENSOR's new level, as after a recalibration."""
+    send(_of(sensor, "Trusting"), action="trust", sensor=sensor, **options)
+
+
+@command.command()
+@click.argument("sensor")
+@awaiting_reply
+def retire(sensor: str, **options: Any) -> None:
+    """Forget SENSOR, and pass on whatever it still sends."""
+    send(_of(sensor, "Retired"), action="retire", sensor=sensor, **options)
 
 
 @command.command()

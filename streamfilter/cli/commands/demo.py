@@ -13,6 +13,7 @@ from streamfilter.cli.options import OUTPUT
 @click.option("--report", type=OUTPUT, default="demo.html", show_default=True, metavar="FILE.html")
 @click.option("--save", type=OUTPUT, metavar="FILE.csv", help="Only write the plant's readings.")
 @click.option("--feed", metavar="TOPIC", help="Only send readings to this topic, until stopped.")
+@click.option("--fail", metavar="SENSOR", help="In the --feed, only this sensor fails, for good.")
 @click.option("--units", type=click.IntRange(1, 100), default=1, help="Reactors to --feed.")
 @click.option(
     "--rate",
@@ -22,7 +23,13 @@ from streamfilter.cli.options import OUTPUT
     help="Records a second from each.",
 )
 def command(
-    kafka: str | None, report: str, save: str | None, feed: str | None, units: int, rate: float
+    kafka: str | None,
+    report: str,
+    save: str | None,
+    feed: str | None,
+    fail: str | None,
+    units: int,
+    rate: float,
 ) -> None:
     """Run the service on a simulated reactor with known sensor faults and one real event.
 
@@ -37,7 +44,7 @@ def command(
     if save:
         _save(save)
     elif feed and kafka:
-        _feed(kafka, feed, units, rate)
+        _feed(kafka, feed, units, rate, fail)
     else:
         _show(kafka, report)
 
@@ -51,11 +58,15 @@ def _save(path: str) -> None:
         file.write(as_csv(run_reactor()))
 
 
-def _feed(servers: str, topic: str, units: int, rate: float) -> None:
+def _feed(servers: str, topic: str, units: int, rate: float, failing: str | None) -> None:
     from streamfilter.service.demo import feed, settings_for
+    from streamfilter.simulation.reactor import SENSORS
+
+    if failing and failing not in SENSORS:
+        raise click.UsageError(f"--fail takes one of {', '.join(SENSORS)}.")
 
     with kafka_cluster(settings_for(servers, topic)) as cluster, suppress(KeyboardInterrupt):
-        for turn, _ in enumerate(feed(cluster, topic, units, rate)):
+        for turn, _ in enumerate(feed(cluster, topic, units, rate, failing)):
             if not turn:
                 click.echo(f"Sending to {topic} on {servers}. Ctrl-C stops.", err=True)
 

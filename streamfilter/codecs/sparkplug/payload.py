@@ -39,7 +39,13 @@ MESSAGES = {  # a name ending in * repeats, and one ending in _value is a choice
         "string_value": (15, "bytes"),
     },
     "Properties": {"keys*": (1, "bytes"), "values*": (2, "Property")},
-    "Property": {"type": (1, "uint32"), "int_value": (3, "uint32"), "long_value": (4, "uint64")},
+    "Property": {
+        "type": (1, "uint32"),
+        "int_value": (3, "uint32"),
+        "long_value": (4, "uint64"),
+        "double_value": (6, "double"),
+        "string_value": (8, "bytes"),
+    },
 }
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from streamfilter.config.settings.section import Section
 
@@ -93,3 +94,7 @@ class LimitSettings(Section, frozen=True):
     sensors: Annotated[int, Meta(ge=1, le=MOST_SENSORS)] = MOST_SENSORS  # in one stream
     streams: Positive = 2000  # in a partition or file; records of further streams pass through
     idle: Positive = 100_000  # records of silence after which a stream may give way to a new one
+
+    def for_output(self) -> "LimitSettings":
+        """Cleaned messages may have outgrown the input's limits."""
+        return replace(self, message_bytes=2**31, depth=200)

@@ -13,7 +13,7 @@ from streamfilter.config.settings.section import Section
 
 TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
 TOPIC_PATTERN = re.compile(r"[A-Za-z0-9._*?-]*[*?][A-Za-z0-9._*?-]*|\^.*")
-OWN_TOPICS = "output", "dead_letter", "state", "control", "repartition"
+OWN_TOPICS = "output", "dead_letter", "incidents", "state", "control", "repartition"
 RESERVED = {  # client options that delivery rests on
     "acks",
     "auto.offset.reset",
@@ -108,6 +108,7 @@ class KafkaSettings(Section, frozen=True):
     output: str  # the topic to write
     group: str | None = None  # the consumer group; streamfilter.<output>
     dead_letter: str | None = None  # the topic for unreadable messages; <output>.dead-letter
+    incidents: str | None = None  # the topic that tells of incidents; <output>.incidents
     state: str | None = None  # the topic that keeps what was learned; <output>.state
     control: str | None = None  # the topic that carries operators' commands; <output>.control
     repartition: str | None = None  # the topic where tags meet; <output>.repartition
@@ -202,3 +203,4 @@ class MetricsSettings(Section, frozen=True):
     port: Annotated[int, Meta(ge=0, le=65535)] = 9464  # 0 takes any free port
     max_streams: Annotated[int, Meta(ge=0)] = 1000  # streams with a label of their own
     max_sensors: Annotated[int, Meta(ge=0)] = 2000  # the same for sensors, over all streams
+    values: tuple[str, ...] = ()  # patterns of the sensors whose readings are exported

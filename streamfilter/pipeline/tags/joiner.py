@@ -132,6 +132,11 @@ class Joiner:
                 row = Row(layer, self.streams.clock, None if row else self.intervals)
                 self.closed.append(row)
 
+    def _screen(self, reading: Reading) -> None:
+        stream, tag = self.stream, reading.tag
+        if tag not in stream.fields.retired and not stream.maintenance.now([tag]):
+            screen(reading, self.streams.settings)
+
     def _emit(self, row: Row) -> None:
         """Queue what a judged row adds to the output."""
         messages, readings, latest = self.queue.messages, row.readings, self.latest
@@ -141,7 +146,7 @@ class Joiner:
             if reading.tag in readings:
                 latest[reading.tag] = (messages[reading.message].message, reading)
         for tag in readings.keys() - row.sensors if len(readings) > len(row.sensors) else ():
-            screen(readings[tag], self.streams.settings)
+            self._screen(readings[tag])
         for reading in row.duplicates:
             if first := readings.get(reading.tag):
                 _share_verdict(reading, first)
@@ -175,7 +180,7 @@ class Joiner:
         if reason == "late":
             codes = streams.settings.output.codes
             reading.finding = entry(Flag.SUSPECT, Cause.LATE, reading.cell, codes)
-        screen(reading, streams.settings)
+        self._screen(reading)
         if reason == "no_time":
             streams.note(
                 reason,

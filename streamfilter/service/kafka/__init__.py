@@ -20,7 +20,7 @@ def kafka_settings(settings: Settings) -> KafkaSettings:
 def is_keyed_by_topic(settings: Settings) -> bool:
     """Whether there are several inputs, of whole records whose keys name their streams."""
     given = settings.input
-    by_key = given.format == "json" and not (given.tag or given.fields) and given.stream is None
+    by_key = given.format == "json" and not given.has_tags and given.stream is None
     return by_key and kafka_settings(settings).several_inputs
 
 

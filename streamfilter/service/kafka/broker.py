@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
 
+import numpy as np
+
 from streamfilter.base.errors import StreamfilterError, UserError
 from streamfilter.config.settings import Settings
 from streamfilter.pipeline.messages import MessagePipeline
 from streamfilter.service.commands import Command, reply_key
-from streamfilter.service.interfaces import Message, Sample, Transport
+from streamfilter.service.interfaces import Message, Role, Sample, Transport
 from streamfilter.service.kafka import (
     client_name,
     connect,
@@ -19,6 +21,7 @@ from streamfilter.service.kafka import (
     topics,
 )
 from streamfilter.service.kafka.client import DEFAULT_LIMIT, Refused, TopicPartition, read_to_end
+from streamfilter.service.kafka.merge import FULL, Merge
 from streamfilter.service.kafka.origin import keyed_by_topic, with_topic
 from streamfilter.service.kafka.store import read_state
 from streamfilter.service.kafka.transport import KafkaTransport
@@ -88,16 +91,40 @@ class KafkaBroker:
             )
         return [replies[tp] for tp in partitions]
 
+    def follow(self, role: Role, since: float, watch: bool) -> Iterator[tuple[list[Message], bool]]:
+        topic, pipeline = self._kafka.topic(role), MessagePipeline(self._settings)
+        partitions = [TopicPartition(topic, n) for n in range(self._count(topic))]
+        joins = role == "output" and pipeline.joins_tags and len(partitions) > 1
+        merge: Merge[TopicPartition, Message] = Merge(partitions, 0)
+        with closing(self.cluster.consumer()) as consumer:
+            ends = {tp: consumer.offset_range(tp).stop for tp in partitions}
+            starts = {tp: consumer.offset_at(tp, max(int(1000 * since), 0)) for tp in partitions}
+            consumer.assign({tp: ends[tp] if at is None else at for tp, at in starts.items()})
+            while True:
+                for tp, (messages, _, _) in consumer.read(FULL, 0.2).items():
+                    times = [pipeline.route(*m[:2])[1] if joins else m[2] for m in messages]
+                    merge.add(tp, messages, np.array(times, float), 0)
+                behind = [tp for tp in partitions if consumer.position(tp) < ends[tp]]
+                released = merge.release(behind, np.inf)
+                full = {tp for tp in partitions if len(merge.waiting(tp)) > FULL}
+                consumer.pause(full, True)
+                consumer.pause(ends.keys() - full, False)
+                named = role == "output" and is_keyed_by_topic(self._settings)
+                yield [*map(keyed_by_topic, released)] if named else released, not behind
+
     def close(self) -> None:
         self.cluster.close()
 
     def _partitions(self, role: str) -> list[TopicPartition]:
         """The partitions of one of its own topics that the service works on."""
-        kafka, partitions = self._kafka, self.cluster.partitions
-        if not (count := partitions(topic := kafka.topic(role))):
+        topic, shared = self._kafka.topic(role), self._kafka.partitioned_topic
+        count = min(self._count(topic), self.cluster.partitions(shared))
+        return [TopicPartition(topic, n) for n in range(count)]
+
+    def _count(self, topic: str) -> int:
+        if not (count := self.cluster.partitions(topic)):
             raise UserError(f"there is no topic {topic!r}. Start the service with this file first.")
-        shared = partitions(kafka.partitioned_topic)
-        return [TopicPartition(topic, n) for n in range(min(count, shared))]
+        return count
 
     def _latest(self, partitions: list[TopicPartition], count: int) -> list[Message]:
         sample: list[Message] = []

@@ -62,6 +62,9 @@ class Consumer(Protocol):
     def offset_range(self, tp: TopicPartition) -> range:
         """The offsets that the partition holds now."""
 
+    def offset_at(self, tp: TopicPartition, stamp: int) -> int | None:
+        """Of the first message with this time stamp or a later one."""
+
     def committed(self, tp: TopicPartition) -> CommittedOffset | None:
         """What the group last committed."""
 

@@ -79,6 +79,13 @@ class ConfluentConsumer:
         return range(*marks)
 
     @_translated()
+    def offset_at(self, tp: TopicPartition, stamp: int) -> int | None:
+        (found,) = self._consumer.offsets_for_times([ClientPartition(*tp, stamp)], client.TIMEOUT)
+        if found.error:
+            raise KafkaException(found.error)
+        return found.offset if found.offset >= 0 else None
+
+    @_translated()
     def committed(self, tp: TopicPartition) -> CommittedOffset | None:
         (found,) = self._consumer.committed([ClientPartition(*tp)], client.TIMEOUT)
         if found.error:

@@ -9,6 +9,7 @@ from streamfilter.base.arrays import Floats
 
 K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
+FULL = 20_000  # messages of one partition that may wait for the others
 WAIT = 1.0  # seconds for which a partition that has nothing to read holds back the others
 
 

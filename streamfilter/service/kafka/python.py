@@ -75,6 +75,12 @@ class PythonConsumer:
         return range(first, self._consumer.end_offsets([asked], QUERY_TIMEOUT_MS)[asked])
 
     @_translated()
+    def offset_at(self, tp: TopicPartition, stamp: int) -> int | None:
+        asked = ClientPartition(*tp)
+        found = self._consumer.offsets_for_times({asked: stamp}, TIMEOUT_MS)[asked]
+        return found.offset if found else None
+
+    @_translated()
     def committed(self, tp: TopicPartition) -> CommittedOffset | None:
         found = self._consumer.committed(ClientPartition(*tp), True, TIMEOUT_MS)
         return CommittedOffset(found.offset, (found.metadata or "").rstrip("\0")) if found else None

@@ -11,12 +11,11 @@ from streamfilter.codecs.registry.framing import with_id_in_front
 from streamfilter.service.interfaces import DeadMessage, Message, Output
 from streamfilter.service.kafka import offsets
 from streamfilter.service.kafka.client import Consumer, MessageBatch, TopicPartition
-from streamfilter.service.kafka.merge import WAIT, Merge
+from streamfilter.service.kafka.merge import FULL, WAIT, Merge
 from streamfilter.service.kafka.origin import forwarded, with_topic
 from streamfilter.service.kafka.sink import KafkaSink
 from streamfilter.service.kafka.transaction import Context, Transaction
 
-FULL = 20_000  # messages of one partition that may wait for the others
 UNREADABLE = "bad_header", "The name of a header is not UTF-8."
 Route = Callable[[bytes | None, bytes | None], tuple[str, float | None]]  # stream and event time
 Routed = tuple[int, int, str | None, Message]  # its partition, offset, and stream if it is readable

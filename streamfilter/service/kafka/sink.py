@@ -1,4 +1,4 @@
-"""The output, dead-letter and control topics, as one partition writes to them."""
+"""The output, dead-letter, incidents and control topics, as one partition writes to them."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -19,6 +19,7 @@ class KafkaSink:
         """`role` is that of the topic for the output's messages."""
         self._topics, self._topic = context.topics, context.topics[role]
         self._transaction, self._number = transaction, number
+        self.incident_limit = context.topics["incidents"].limit // 2
         self._input = None if context.settings.several_inputs else context.inputs[0].name
         self._keyed_by_topic = context.keyed_by_topic and role == "output"
 
@@ -50,6 +51,7 @@ class KafkaSink:
             dead = dead._replace(message=with_own_key(dead.message))
             pieces = list(_dead_letter(dead, self._input, dead_letters))
             transaction.send(dead_letters.at(dead.partition), pieces)
+        transaction.send(self._topics["incidents"].at(self._number), output.incidents)
         transaction.send(self._topics["control"].at(self._number), output.replies)
 
     def _keyed(self, messages: Sequence[Message]) -> Sequence[Message]:

@@ -106,6 +106,7 @@ def specs(
     timed = inherited("retention.ms", "message.timestamp.after.max.ms")
     yield TopicSpec("output", settings.output, count, large | timed, False)
     yield TopicSpec("dead_letter", settings.topic("dead_letter"), 1, large, False)
+    yield TopicSpec("incidents", settings.topic("incidents"), 1, plain, False)
     yield TopicSpec("state", settings.topic("state"), count, durable | STATE, True)
     yield TopicSpec("control", settings.topic("control"), count, plain, True)
     if settings.several_inputs or (joins_tags and settings.join_partitions and count > 1):

@@ -16,8 +16,11 @@ from streamfilter.base.verdicts import Status
 from streamfilter.config.settings.service import MetricsSettings
 from streamfilter.pipeline.streams import Stream, Streams
 from streamfilter.pipeline.tally import Tally
+from streamfilter.service.metrics.values import FAMILIES as VALUES
+from streamfilter.service.metrics.values import LatestValues
 
 OTHER = "(other)"
+KINDS = "fault", "event", "doubt", "outage"
 LONGEST_LABEL = 200
 PASSED = ("streams", "sensors", "late", "no_time", "tombstone", "no_readings", "no_birth")
 FAMILIES = {  # name: labels, and help
@@ -31,6 +34,9 @@ FAMILIES = {  # name: labels, and help
     "model_age_records": ("stream", "Records since the model in use was fitted."),
     "model_frozen": ("stream", "1 while refits are frozen."),
     "last_record_timestamp_seconds": ("stream", "When the last record came, to within a scrape."),
+    "open_incidents": ("stream kind sensor cause", "Incidents that are open."),
+    "maintenance_share": ("stream", "The share of its sensors that are in maintenance."),
+    **{name: ("stream sensor", text) for name, text in VALUES.items()},
     "sensor_readings_total": ("stream sensor", "Readings judged, gaps included."),
     "sensor_bad_readings_total": ("stream sensor", "Readings that were faulty or absent."),
     "sensor_incidents_total": ("stream sensor", "Runs of bad readings."),
@@ -84,7 +90,7 @@ class _Labelled:
     tally: Tally | None = None
 
     def update(self, stream: Stream, heard_at: float) -> None:
-        label, model = self.label, stream.filter
+        label, model, width = self.label, stream.filter, len(stream.columns) or 1
         if stream.seen != self.seen:
             self.seen, self.seen_at = stream.seen, heard_at
         if stream.tally is not self.tally:  # it gave way, and has come back
@@ -96,6 +102,7 @@ class _Labelled:
             ("model_age_records", label): model.model_age,
             ("model_frozen", label): model.frozen,
             ("last_record_timestamp_seconds", label): self.seen_at,
+            ("maintenance_share", label): stream.maintenance.now(model.sensors) / width,
         }
         for family, indicator in HEALTH.items() if self.sensors else ():
             column = getattr(stream.health, indicator).tolist()
@@ -108,6 +115,7 @@ class _Labelled:
 @dataclass
 class Watched:
     streams: Streams
+    values: LatestValues
     heard_at: float = field(default_factory=time.time)  # when the partition last had input
     labelled: dict[str, _Labelled] = field(default_factory=dict)
     counts: Samples = field(default_factory=Counter)  # as last published
@@ -125,7 +133,28 @@ class Watched:
                 labelled.update(stream, self.heard_at)
             samples.update(labelled.samples)
             samples.subtract(labelled.as_other)
+        self.values.keep(self.streams.by_name)
+        samples.update(self._incidents())
+        samples.update(self._values())
         return samples
+
+    def _incidents(self) -> Samples:
+        labels = [each.label for each in self.labelled.values()]
+        samples: Samples = Counter()
+        samples.update({("open_incidents", s, kind, "", ""): 0 for s in labels for kind in KINDS})
+        for found in self.streams.open_incidents():
+            labelled = self.labelled.get(found.stream) or _Labelled(OTHER)
+            sensor = labelled.sensors.get(found.sensors[0], OTHER) if found.kind == "fault" else ""
+            samples["open_incidents", labelled.label, found.kind, sensor, found.cause or ""] += 1
+        return samples
+
+    def _values(self) -> dict[tuple[str, ...], float]:
+        return {
+            (family, labelled.label, labelled.sensors[sensor]): value
+            for name, labelled in self.labelled.items()
+            for family, sensor, value in self.values.of(name)
+            if sensor in labelled.sensors
+        }
 
 
 class StreamMetrics(Collector):
@@ -145,7 +174,10 @@ class StreamMetrics(Collector):
 
     @contextmanager
     def watching(self, partition: int, streams: Streams) -> Iterator[Watched]:
-        self._partitions[partition] = watched = Watched(streams)
+        self._partitions[partition] = watched = Watched(
+            streams, LatestValues(self._settings.values)
+        )
+        streams.observer = watched.values if self._settings.values else None
         try:
             yield watched
         finally:
@@ -194,7 +226,10 @@ class StreamMetrics(Collector):
                 labelled[name] = _Labelled(label)
             if name in labelled and room > 0:
                 sensors = labelled[name].sensors
-                new = [sensor for sensor in stream.filter.sensors if sensor not in sensors][:room]
+                new = [sensor for sensor in stream.filter.sensors if sensor not in sensors]
+                new = sorted(new, key=self._partitions[partition].values.chooses, reverse=True)[
+                    :room
+                ]
                 sensors.update({sensor: _label(sensor) for sensor in new})
                 room -= len(new)
 

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from streamfilter.base.errors import StreamfilterError, UserError
-from streamfilter.config.settings.mqtt import CONTROL, MqttSettings
+from streamfilter.config.settings.mqtt import CONTROL, INCIDENTS, MqttSettings
 from streamfilter.service.commands import Command, reply_key
-from streamfilter.service.interfaces import Sample, Transport
+from streamfilter.service.interfaces import Message, Role, Sample, Transport
 from streamfilter.service.metrics import Metrics
 from streamfilter.service.mqtt.client import Connection, Delivery, Publication
+from streamfilter.service.mqtt.sink import OWN
 from streamfilter.service.mqtt.store import FolderStore, read_state
 from streamfilter.service.mqtt.transport import MqttTransport
 
@@ -68,6 +69,19 @@ class MqttBroker:
             f"the service did not answer within {wait:g} s. If the broker keeps its session, "
             "the command takes effect once it runs."
         )
+
+    def follow(self, role: Role, since: float, watch: bool) -> Iterator[tuple[list[Message], bool]]:
+        if not watch:
+            raise UserError(
+                "an MQTT broker keeps no past messages. Add --watch, to see what comes."
+            )
+        topic, output = self._settings.topic, role == "output"
+        prefix = len(topic("").encode())
+        with self._listening(topic("#" if output else INCIDENTS)) as connection:
+            while True:
+                heard = (each.message for each in connection.receive(10_000, 0.2))
+                messages = [((m[0] or b"")[prefix:], *m[1:]) for m in heard]
+                yield [m for m in messages if not (output and OWN.match(m[0]))], True
 
     def close(self) -> None:
         pass

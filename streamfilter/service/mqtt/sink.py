@@ -20,6 +20,7 @@ FORBIDDEN = re.compile("[+#\x00-\x1f\x7f-\x9f\ufdd0-\ufdef\ufffe\uffff]")  # in 
 class MqttSink:
     def __init__(self, settings: MqttSettings, connection: Connection) -> None:
         self._settings, self._connection = settings, connection
+        self.incident_limit = min(connection.limit // 2, 1 << 19)
 
     def objections(self, messages: Sequence[Message]) -> dict[int, Objection]:
         found, limit = {}, self._connection.limit
@@ -42,6 +43,7 @@ class MqttSink:
                 objection = "rejected", f"The broker refused it: {cause}."
                 output.dead.append(DeadMessage(messages[n], 0, None, objection))
         own = [piece for dead in output.dead for piece in self._dead_letter(dead)]
+        own += [Publication(self._settings.topic(INCIDENTS), m[1]) for m in output.incidents]
         own += [self._publication(reply, CONTROL) for reply in output.replies]
         for n, cause in self._connection.publish(own).items():
             raise UserError(
