@@ -3,6 +3,7 @@
 This is the short form. `make faults` runs the full one.
 """
 
+import json
 import os
 import random
 import signal
@@ -14,14 +15,16 @@ from itertools import product
 import pytest
 from confluent_kafka import KafkaException
 
+from streamfilter.pipeline.messages import MessagePipeline
 from tests.broker import three_brokers
-from tests.service.rig import CLIENTS, Rig, messages
+from tests.service.rig import CLIENTS, Rig, by_partition, messages, patched
 from tests.support import wait_for
 
 FULL = os.environ.get("FAULTS") == "full"
 KILLS = 20 if FULL else 2
 OUTAGE = 150 if FULL else 0  # seconds, beyond the time that the service takes to notice
 ROWS = 12_000 if FULL else 2_000  # for each of six keys
+NO_IDLE_FLUSH = "from streamfilter.service import partition\npartition.LONGEST_GAP = 0"
 
 
 def full_only(test):
@@ -63,16 +66,16 @@ def shares(sent, count):
     return (sent[at : at + size] for at in range(0, len(sent), size))
 
 
-def kill_repeatedly(rig, sent, times):
+def kill_repeatedly(rig, sent, times, **options):
     """Every other kill waits for output that is written but, as a rule, not yet committed."""
     chance = random.Random(0)
     for n, share in enumerate(shares(sent, times)):
-        replica = rig.start()
+        replica = rig.start(**options)
         wait_for(lambda r=replica: r.check() and r.said("ready"))
         with rig.watching_output() as await_a_write, load(rig, share, 2):
             await_a_write() if n % 2 else time.sleep(chance.uniform(0.1, 1.5))
             replica.kill()
-    rig.start()
+    rig.start(**options)
 
 
 def assert_undisturbed(rig, sent):
@@ -80,6 +83,15 @@ def assert_undisturbed(rig, sent):
     got, expected = rig.outputs(), rig.expected(sent)
     assert {n: len(part) for n, part in got.items()} == {n: len(p) for n, p in expected.items()}
     assert got == expected
+
+
+def assert_incidents_undisturbed(rig, sent):
+    expected = []
+    for part in by_partition(sent, rig.partitions).values():
+        pipeline, (keys, values, *_) = MessagePipeline(rig.settings), zip(*part, strict=True)
+        expected += [*pipeline.process(keys, values, keys).incidents, *pipeline.flush().incidents]
+    told = sorted(message[1].decode() for message in rig.read("incidents"))
+    assert told == sorted(json.dumps(each.message()) for each in expected) != []
 
 
 @full_only
@@ -123,8 +135,24 @@ def test_leaders_and_coordinators_are_killed_among_three_brokers(tmp_path, sent)
 def test_kill_9_at_random_moments(rig, sent):
     kill_repeatedly(rig, sent, KILLS)
     assert_undisturbed(rig, sent)
+    assert_incidents_undisturbed(rig, sent)
     if FULL:
         assert sum(map(len, rig.outputs().values())) < rig.written(), "no kill hit a transaction"
+
+
+@pytest.mark.parametrize("client", CLIENTS if FULL else CLIENTS[:1])
+def test_kill_9_while_records_are_held_for_a_delay(rig, sent):
+    """The clock must not flush here, or the output would depend on timing. It does at the end."""
+    rig.configure(delay=30)
+    kill_repeatedly(rig, sent, KILLS // 2, command=patched(NO_IDLE_FLUSH))
+    rig.drain()
+    expected, before = rig.expected(sent), rig.outputs()
+    assert all(len(before[n]) < len(part) for n, part in expected.items() if part)
+    rig.replicas[-1].kill()
+    rig.start()
+    wait_for(lambda: rig.check() and sum(map(len, rig.outputs().values())) >= len(sent))
+    assert_undisturbed(rig, sent)
+    assert_incidents_undisturbed(rig, sent)
 
 
 def test_replicas_come_go_and_freeze(rig, sent):

@@ -76,6 +76,15 @@ def test_kill_9_under_load_loses_nothing(make_mqtt_rig):
         wait_for(lambda: stamps(rig.outputs()) == stamps(sent))
 
 
+def test_held_records_outlive_a_stop_and_are_flushed_when_the_input_is_idle(make_mqtt_rig):
+    rig, sent = make_mqtt_rig(delay=30), on_topics(messages(300))
+    with rig.running() as metric:
+        rig.send(sent)
+        wait_for(lambda: metric("messages_in_total") == 300)
+    with rig.running():
+        assert rig.await_outputs(300) == undisturbed(rig.settings, sent)
+
+
 def test_the_broker_restarts_with_and_without_its_sessions(make_mqtt_rig):
     rig, sent = make_mqtt_rig(), on_topics(messages(600))
     with rig.running() as metric:
