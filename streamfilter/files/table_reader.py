@@ -31,7 +31,7 @@ class TableReader:
 
     def __init__(self, source: InputFile, settings: Settings | None = None) -> None:
         if source.kind == "lp":
-            raise UserError(f"{source.name} is line protocol, which only `clean` and `fit` read.")
+            raise UserError(f"{source.name} is line protocol, which this command does not read.")
         self.source, self._chunks = source, _chunks(source)
         first = next(self._chunks)
         columns = dict(zip(first.table.column_names, first.table.columns, strict=True))
