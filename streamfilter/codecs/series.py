@@ -91,6 +91,10 @@ class SeriesCodec(ABC):
             for each in stored[2]
         ]
 
+    def _all_fit(self, values: Sequence[Any]) -> bool:
+        """False for a tombstone, and for a message that is empty or over the limit."""
+        return all(values) and max(map(len, values)) <= self.settings.limits.message_bytes
+
     def _layouts_of(
         self, shapes: Sequence[Hashable], keys: Sequence[Any], values: Sequence[Any]
     ) -> list[Any] | None:
@@ -130,10 +134,8 @@ class Shapes(NamedTuple):
     edges: Ints  # of each in `text`, and then the end
 
     @classmethod
-    def room_for(cls, values: Sequence[Any], settings: Settings) -> "Shapes | None":
-        """None for a tombstone or a message over the limit."""
-        if None in values or max(sizes := list(map(len, values))) > settings.limits.message_bytes:
-            return None
+    def room_for(cls, values: Sequence[bytes]) -> "Shapes":
+        sizes = list(map(len, values))
         data = np.frombuffer(b"".join((*values, bytes(16))), np.uint8)
         firsts, edges = np.empty((2, len(values) + 1), np.int64)
         numbers, text = np.empty(len(data) // 2 + len(values)), np.empty_like(data)
@@ -146,6 +148,8 @@ class Shapes(NamedTuple):
 
 class ShapedBatch(Scanned):
     """A body's `layout` has `stream`, `others`, and in `slots` a name or None for each number."""
+
+    counts: list[int] | None = None  # of each message's records, if some have several
 
     def __init__(
         self, codec: SeriesCodec, bodies: list[Any], layouts: list[Any], found: Shapes

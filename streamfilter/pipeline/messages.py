@@ -15,7 +15,7 @@ from streamfilter.config.settings import Settings
 from streamfilter.pipeline.delay import BACKOFF
 from streamfilter.pipeline.delayed_records import DelayedRecords
 from streamfilter.pipeline.incidents.incident import Incident
-from streamfilter.pipeline.pieces import DelayedPieces, apart, together
+from streamfilter.pipeline.pieces import DelayedPieces, apart, spread, together
 from streamfilter.pipeline.records import FEWEST_IN_BULK, RecordPipeline
 from streamfilter.pipeline.stream import Stream
 from streamfilter.pipeline.streams import Observer, StoredModel, Streams
@@ -89,6 +89,8 @@ class MessagePipeline:
         contents: Any = self._scan(keys, values)
         if type(contents) is ShapedBatch:
             names, values = contents.streams, contents.bodies
+            if counts := contents.counts:
+                keys, tickets = spread(keys, counts), spread(tickets, counts)
         elif contents:
             of_keys = {key: self._records.stream_of(key, {}) for key in set(keys)}
             names = map(of_keys.__getitem__, keys)

@@ -35,6 +35,12 @@ def apart(
     return found
 
 
+def spread(items: Sequence[Any], counts: Sequence[int]) -> list[Any]:
+    """The keys or tickets of messages, for their pieces."""
+    pairs = zip(items, counts, strict=True)
+    return [each for item, count in pairs for each in (*[MORE] * (count - 1), item)]
+
+
 def together(
     keys: Sequence[Any], bodies: Sequence[Any], tickets: Sequence[Any]
 ) -> tuple[Sequence[Any], ...]:

@@ -63,6 +63,14 @@ def test_many_lines_in_a_message_give_what_they_give_singly():
         assert b"".join(cleaned).replace(b"# note\n", b"") == b"".join(clean(lines, delay=delay))
 
 
+@pytest.mark.parametrize("delay", [0, 3])
+def test_many_lines_in_a_message_are_read_in_bulk(delay):
+    lines = kiln(wave(400, 350))
+    sent = [(b"k", b"\n".join(lines[at : at + 8]), [["n", b"%d" % at]]) for at in range(0, 400, 8)]
+    assert new_pipeline(INFLUX).codec.scan([b"k"], [sent[0][1]]).counts == [8]
+    assert restarting(INFLUX, sent, 17, delay=delay) == through(INFLUX, sent, 3, delay=delay)
+
+
 def test_series_are_streams_whatever_the_order_of_their_tags():
     pipeline = new_pipeline(INFLUX)
     lines = b"kiln,x=1,y=2 a=1", b"kiln,y=2,x=1 a=2", b"kiln,x=2,y=2 a=3"

@@ -1,7 +1,7 @@
 """Each line is a row of its series' stream."""
 
 from collections.abc import Iterable, Sequence
-from itertools import filterfalse
+from itertools import chain, filterfalse
 from typing import Any
 
 import numpy as np
@@ -96,19 +96,23 @@ class InfluxCodec(SeriesCodec):
         return stream, known
 
     def scan(self, keys: Sequence[Any], values: Sequence[Any]) -> ShapedBatch | None:
-        found = Shapes.room_for(values, self.settings)
-        if found is None:
+        if not self._all_fit(values):
             return None
+        parts = [value.splitlines(keepends=True) for value in values]
+        values = list(chain.from_iterable(parts))
+        found = Shapes.room_for(values)
         fields, long = np.empty((len(values), 2), int), np.empty((len(found.data) // 3, 3), int)
         if (count := scanning.scan(found, fields, long)) < 0:
             return None
-        if not (layouts := self._layouts_of(found.each(), keys, values)):
+        if not (layouts := self._layouts_of(found.each(), [None] * len(values), values)):
             return None
         data, (slots, starts, stops) = found.data.tobytes(), long[:count].T
         spans = [data[a:b] for a, b in zip(starts.tolist(), stops.tolist(), strict=True)]
         found.numbers[slots] = np.fromiter(map(float, spans), float, count)
         bodies = list(map(Line, values, *fields.T.tolist(), layouts))
-        return ShapedBatch(self, bodies, layouts, found)
+        batch = ShapedBatch(self, bodies, layouts, found)
+        batch.counts = list(map(len, parts)) if len(parts) < len(values) else None
+        return batch
 
     def write(self, body: Line, edits: Edits | None, quality: Any) -> bytes:
         text, layout = body.text, body.layout

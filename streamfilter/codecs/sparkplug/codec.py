@@ -137,8 +137,9 @@ class SparkplugCodec(SeriesCodec):
             data_only = all(topic_of(key).kind.endswith("DATA") for key in set(keys))
         except Unreadable:
             return None
-        if not data_only or (found := Shapes.room_for(values, self.settings)) is None:
+        if not data_only or not self._all_fit(values):
             return None
+        found = Shapes.room_for(values)
         if not scanning.scan(found, whole := np.empty(len(found.numbers), bool)):
             return None
         shapes = list(zip(keys, found.each(), strict=True))
