@@ -15,6 +15,7 @@ from paho.mqtt.properties import Properties
 from streamfilter.base.errors import UserError
 from streamfilter.config.loading import load_settings
 from streamfilter.config.settings.mqtt import overlap
+from streamfilter.service import loop
 from streamfilter.service.mqtt import client
 from streamfilter.service.mqtt.store import FolderStore, read_state
 from tests.broker.secured import PASSWORD
@@ -141,6 +142,21 @@ def test_dead_letters_and_user_properties(make_mqtt_rig):
     assert dead[3] == (b"dead-letter/rejected/incidents", b'{"a": 1}')
     assert [m.properties.UserProperty for m in rig.under("plant/")] == [[("site", "nörth")]] * 2
     assert rig.outputs()[1] == (b"plant/d", b"")
+
+
+@pytest.mark.parametrize(
+    ("line", "version"), [("message_size_limit 900", 5), ("max_packet_size 900", "3.1.1")]
+)
+def test_a_message_that_makes_the_broker_hang_up_blocks_no_other(
+    make_mqtt_rig, monkeypatch, line, version
+):
+    monkeypatch.setattr(loop, "RETRY", 0.05)
+    rig, large = make_mqtt_rig(line, mqtt={"version": version}), b'{"b": "%b"}' % (b"x" * 800)
+    with rig.running():
+        rig.send([(b"plant/a", b'{"a": 1}'), (b"plant/b", large), (b"plant/c", b'{"a": 1}')])
+        rig.await_outputs(1, "dead-letter/too_large_to_write/plant/b")
+        wait_for(lambda: b"".join(value for _, value in rig.outputs("dead-letter/")) == large)
+    assert {key for key, _ in rig.outputs()} == {b"plant/a", b"plant/c"}
 
 
 def test_tags_of_many_topics_become_rows(make_mqtt_rig):

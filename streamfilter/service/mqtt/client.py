@@ -42,6 +42,12 @@ class Publication(NamedTuple):
     headers: Headers | None = None  # MQTT 5's user properties
 
 
+class HungUp(Unavailable):
+    """The connection ended before the broker had answered for the publication at `index`."""
+
+    index: int
+
+
 class Connection:
     """A thread of paho's answers the broker, so that a long refit does not lose the connection."""
 
@@ -133,7 +139,7 @@ class Connection:
             if each.packet_id:
                 self._client.ack(each.packet_id, 1)
 
-    def publish(self, publications: Iterable[Publication]) -> dict[int, str]:
+    def publish(self, publications: Iterable[Publication], singly: bool = False) -> dict[int, str]:
         """Returns once the broker has answered for all, with its refusals by index."""
         sent: deque[tuple[int, int]] = deque()
         refused: dict[int, str] = {}
@@ -141,11 +147,19 @@ class Connection:
         def settle(most: int) -> None:
             while len(sent) > most:
                 index, packet_id = sent.popleft()
-                if (code := self._answer((0, packet_id))[0]).is_failure:
+                try:
+                    [code] = self._answer((0, packet_id))
+                except Unavailable as error:
+                    if not self._failure:  # it is silent, which no message explains
+                        raise
+                    hung_up = HungUp(str(error))
+                    hung_up.index = index
+                    raise hung_up from None
+                if code.is_failure:
                     refused[index] = str(code)
 
         for index, (topic, payload, headers) in enumerate(publications):
-            settle(self._window - 1)
+            settle(0 if singly else self._window - 1)
             properties = _user_properties(headers) if headers and self._v5 else None
             sent.append((index, self._client.publish(topic, payload, 1, False, properties).mid))
         settle(0)

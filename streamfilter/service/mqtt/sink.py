@@ -7,7 +7,8 @@ from urllib.parse import quote
 from streamfilter.base.errors import UserError
 from streamfilter.config.settings.mqtt import CONTROL, DEAD_LETTER, INCIDENTS, MqttSettings
 from streamfilter.service.interfaces import DeadMessage, Message, Objection, Output
-from streamfilter.service.mqtt.client import Connection, Publication
+from streamfilter.service.mqtt.client import Connection, HungUp, Publication
+from streamfilter.service.mqtt.hang_ups import HangUps
 from streamfilter.service.state_log import split_bytes
 
 FRAME = 16  # bytes that MQTT adds to a message, at the most
@@ -18,12 +19,14 @@ FORBIDDEN = re.compile("[+#\x00-\x1f\x7f-\x9f\ufdd0-\ufdef\ufffe\uffff]")  # in 
 
 
 class MqttSink:
-    def __init__(self, settings: MqttSettings, connection: Connection) -> None:
-        self._settings, self._connection = settings, connection
-        self.incident_limit = min(connection.limit // 2, 1 << 19)
+    def __init__(self, settings: MqttSettings, connection: Connection, hang_ups: HangUps) -> None:
+        self._settings, self._connection, self._hang_ups = settings, connection, hang_ups
+        self._v5 = settings.version == 5
+        self._limit = min(connection.limit, hang_ups.limit)
+        self.incident_limit = min(self._limit // 2, 1 << 19)
 
     def objections(self, messages: Sequence[Message]) -> dict[int, Objection]:
-        found, limit = {}, self._connection.limit
+        found, limit = {}, self._limit
         for n, message in enumerate(messages):
             publication = self._publication(message)
             if OWN.match(message[0] or b""):
@@ -31,13 +34,13 @@ class MqttSink:
             elif len(publication.topic.encode()) > LONGEST_TOPIC:
                 found[n] = "rejected", "With its prefix, the topic is too long."
             elif _size(publication) > limit:
-                found[n] = "too_large_to_write", f"The broker takes {limit} bytes in a packet."
+                found[n] = "too_large_to_write", f"The broker takes at most {limit} bytes."
         return found
 
     def send(self, output: Output) -> None:
         """A message that the broker refuses moves to the output's dead letters."""
         messages = output.messages.get(0, [])
-        if refused := self._connection.publish(map(self._publication, messages)):
+        if refused := self._publish([*map(self._publication, messages)]):
             output.messages[0] = [each for n, each in enumerate(messages) if n not in refused]
             for n, cause in refused.items():
                 objection = "rejected", f"The broker refused it: {cause}."
@@ -45,11 +48,23 @@ class MqttSink:
         own = [piece for dead in output.dead for piece in self._dead_letter(dead)]
         own += [Publication(self._settings.topic(INCIDENTS), m[1]) for m in output.incidents]
         own += [self._publication(reply, CONTROL) for reply in output.replies]
-        for n, cause in self._connection.publish(own).items():
+        for n, cause in self._publish(own).items():
             raise UserError(
                 f"the MQTT broker refused a message on {own[n].topic!r} ({cause}). "
                 f"Let the service write to {self._settings.topic('#')}."
             )
+        self._hang_ups.note_success()
+
+    def _publish(self, publications: list[Publication]) -> dict[int, str]:
+        hang_ups, sizes = self._hang_ups, [*map(_size, publications)]
+        try:
+            refused = self._connection.publish(publications, hang_ups.singly)
+        except HungUp as error:
+            hang_ups.note_taken(max(sizes[: error.index], default=0))
+            hang_ups.note_failure(publications[error.index].topic, sizes[error.index])
+            raise
+        hang_ups.note_taken(max(sizes, default=0))
+        return refused
 
     def _publication(self, message: Message, *levels: str) -> Publication:
         """The key of a row is its stream's name, which may hold what a topic cannot."""
@@ -59,19 +74,19 @@ class MqttSink:
 
     def _dead_letter(self, dead: DeadMessage) -> Iterator[Publication]:
         """In pieces, if it is over the broker's limit."""
-        (reason, detail), limit = dead.objection, self._connection.limit
+        (reason, detail), limit = dead.objection, self._limit
         topic, value, headers = self._publication(dead.message, DEAD_LETTER, reason)
         room = min(limit // 4, LONGEST_TOPIC)
         topic = topic.encode()[:room].decode(errors="ignore")
         told = "streamfilter.detail", ascii(detail)[1:-1][: min(limit // 8, 500)].encode()
-        whole = Publication(topic, value, [*(headers or ()), told])
+        whole = Publication(topic, value, [*(headers or ()), told] if self._v5 else None)
         if _size(whole) <= limit:
             yield whole
             return
         pieces = split_bytes(value or b"", limit) or [b""]
         for n, piece in enumerate(pieces, 1):
             count = "streamfilter.piece", b"value %d/%d" % (n, len(pieces))
-            yield Publication(topic, piece, [told, count])
+            yield Publication(topic, piece, [told, count] if self._v5 else None)
 
 
 def _size(publication: Publication) -> int:

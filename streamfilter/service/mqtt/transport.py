@@ -19,6 +19,7 @@ from streamfilter.service.interfaces import (
 from streamfilter.service.logs import REPEAT
 from streamfilter.service.metrics import Metrics
 from streamfilter.service.mqtt.client import Connection, Delivery
+from streamfilter.service.mqtt.hang_ups import HangUps
 from streamfilter.service.mqtt.sink import MqttSink
 from streamfilter.service.mqtt.store import FolderStore
 
@@ -93,6 +94,7 @@ class MqttTransport:
         self._settings, self._metrics, self.address = settings, metrics, settings.broker
         self._store = FolderStore(settings.state)
         self._source: MqttSource | None = None
+        self._hang_ups = HangUps()
         self._left: list[Delivery] = []
 
     def assignment(self) -> set[int]:
@@ -108,7 +110,7 @@ class MqttTransport:
         self._source = source = MqttSource(settings, connection, self._metrics, self._left)
         try:
             with closing(connection):
-                yield source, MqttSink(settings, connection), self._store
+                yield source, MqttSink(settings, connection, self._hang_ups), self._store
         finally:
             self._left = source.uncommitted + connection.take(connection.backlog)
 
