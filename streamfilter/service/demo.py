@@ -29,7 +29,7 @@ from streamfilter.simulation.reactor import SENSORS, SHIFT, Reactor, run_reactor
 START = datetime(2026, 3, 1, 6, tzinfo=UTC).timestamp()
 PERIOD = 5  # seconds between the recording's rows
 HEAD_START = 600  # rows that a feed sends at once, so that the first fault comes soon
-FAILS_AT = HEAD_START + 300
+FAILS_AT = HEAD_START + 60
 
 
 def times(rows: int) -> list[str]:

@@ -59,7 +59,8 @@ def prometheus(broker, tmp_path_factory):
             assert reply.status in (200, 503), reply.read()
             return json.load(reply)["data"] if reply.status == 200 else None
 
-    with closing(Rig(broker.address, folder, metrics={"values": "reactor_*"})) as rig:
+    often_flagged = {"sensors": {"reactor_temp": {"max": 145}}, "metrics": {"values": "reactor_*"}}
+    with closing(Rig(broker.address, folder, **often_flagged)) as rig:
         target = rig.start().await_ready().said("starting")[0]["metrics"].split("/")[2]
         settings = (DEPLOY / "prometheus/prometheus.yaml").read_text()
         settings = settings.replace("127.0.0.1:9464", target).replace(" 5s", " 1s")
@@ -67,7 +68,7 @@ def prometheus(broker, tmp_path_factory):
         (folder / "alerts.yaml").symlink_to(DEPLOY / "prometheus/alerts.yaml")
         feed = ["--kafka", broker.address, "--feed", rig.settings.kafka.input, "--rate", "200"]
         with (
-            running(*COMMAND, "demo", *feed, "--units", "2", "--fail", "reactor_temp"),
+            running(*COMMAND, "demo", *feed, "--units", "2"),
             running(
                 program,
                 f"--config.file={folder}/prometheus.yaml",

@@ -80,6 +80,11 @@ class Tracker:
                 news += self._open(opening)
         return news
 
+    def causes(self) -> dict[str, str]:
+        """Of the open faults, by id, as they now seem: an offset may have opened as a spike."""
+        faults = (place for place in self._ids if place >= FIRST_SENSOR)
+        return {self._ids[place]: CAUSES[self._runs["cause"][place]] for place in faults}
+
     def _in_phase(self, phase: int) -> list[int]:
         return (self._runs["phase"] == phase).nonzero()[0].tolist()
 

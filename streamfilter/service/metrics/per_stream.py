@@ -142,10 +142,13 @@ class Watched:
         labels = [each.label for each in self.labelled.values()]
         samples: Samples = Counter()
         samples.update({("open_incidents", s, kind, "", ""): 0 for s in labels for kind in KINDS})
+        trackers = (stream.tracker for stream in self.streams.by_name.values())
+        causes = dict(each for tracker in trackers for each in tracker.causes().items())
         for found in self.streams.open_incidents():
             labelled = self.labelled.get(found.stream) or _Labelled(OTHER)
-            sensor = labelled.sensors.get(found.sensors[0], OTHER) if found.kind == "fault" else ""
-            samples["open_incidents", labelled.label, found.kind, sensor, found.cause or ""] += 1
+            cause = causes.get(found.id, "")
+            sensor = labelled.sensors.get(found.sensors[0], OTHER) if cause else ""
+            samples["open_incidents", labelled.label, found.kind, sensor, cause] += 1
         return samples
 
     def _values(self) -> dict[tuple[str, ...], float]:
