@@ -34,6 +34,12 @@ COMMAND = [sys.executable, "-m", "streamfilter"]
 START = 1_800_000_000
 ROLES = {"input", "output"}
 QUICK = {"session.timeout.ms": 3000, "heartbeat.interval.ms": 300}
+FULL = os.environ.get("FAULTS") == "full"
+
+
+def full_only(test):
+    """Such a test is part of `make faults` alone."""
+    return test if FULL else None
 
 
 def records(rows, sensors=4, seed=0):

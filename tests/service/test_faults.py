@@ -4,7 +4,6 @@ This is the short form. `make faults` runs the full one.
 """
 
 import json
-import os
 import random
 import signal
 import threading
@@ -17,19 +16,13 @@ from confluent_kafka import KafkaException
 
 from streamfilter.pipeline.messages import MessagePipeline
 from tests.broker import three_brokers
-from tests.service.rig import CLIENTS, Rig, by_partition, messages, patched
+from tests.service.rig import CLIENTS, FULL, Rig, by_partition, full_only, messages, patched
 from tests.support import wait_for
 
-FULL = os.environ.get("FAULTS") == "full"
 KILLS = 20 if FULL else 2
 OUTAGE = 150 if FULL else 0  # seconds, beyond the time that the service takes to notice
 ROWS = 12_000 if FULL else 2_000  # for each of six keys
 NO_IDLE_FLUSH = "from streamfilter.service import partition\npartition.LONGEST_GAP = 0"
-
-
-def full_only(test):
-    """Such a test is part of `make faults` alone."""
-    return test if FULL else None
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,6 @@
 """The service on real Mosquitto."""
 
 import json
-import os
 import random
 import threading
 import time
@@ -20,10 +19,9 @@ from streamfilter.service.mqtt import client
 from streamfilter.service.mqtt.store import FolderStore, read_state
 from tests.broker.secured import PASSWORD
 from tests.service.mqtt_rig import on_topics
-from tests.service.rig import messages, patched, tags, undisturbed
+from tests.service.rig import FULL, full_only, messages, patched, tags, undisturbed
 from tests.support import wait_for
 
-FULL = os.environ.get("FAULTS") == "full"
 DIE_BEFORE_THE_STATE = """
 import os
 from streamfilter.service.mqtt.store import FolderStore
@@ -105,6 +103,7 @@ def test_the_broker_restarts_with_and_without_its_sessions(make_mqtt_rig):
         assert metric("sessions_lost_total") == 1
 
 
+@full_only
 def test_what_the_broker_forgot_is_cleaned_from_memory(make_mqtt_rig):
     rig, sent = make_mqtt_rig(mqtt={"linger": 1}), on_topics(messages(20))
     with rig.running() as metric:

@@ -101,7 +101,7 @@ def test_without_the_right_to_create_topics_it_prints_the_commands(secure, admin
     administrator.create_acls([describe])[describe].result()
     commands = refusal(rig, "run").splitlines()[1:]
     assert len(commands) == 5
-    assert f"--create --topic {rig.name}.clean.state --partitions 1" in commands[2]
+    assert f"--create --topic {rig.name}.clean.state --partitions 1" in commands[3]
     assert "--config cleanup.policy=compact" in commands[2]
 
 

@@ -1,18 +1,14 @@
 """`kafka.input` as a list or a pattern."""
 
-import os
-
 import pytest
 
 from streamfilter.base.errors import UserError
 from streamfilter.config.loading import load_settings
 from streamfilter.service.kafka import topics
 from streamfilter.service.kafka.client import TopicPartition
-from tests.service.rig import CLIENTS, messages, numbers, tags, undisturbed
+from tests.service.rig import CLIENTS, FULL, full_only, messages, numbers, tags, undisturbed
 from tests.service.test_commands import invoke
 from tests.support import wait_for
-
-FULL = os.environ.get("FAULTS") == "full"
 
 
 def send(rig, topic, sent, partition=0):
@@ -61,6 +57,7 @@ def test_a_pattern_is_read_exactly_once_and_keeps_topics_apart(make_rig, client)
     assert f"{rig.name}.new/unit-0" in invoke(rig, "control", "freeze")
 
 
+@full_only
 def test_one_input_becomes_a_list_whose_tags_are_joined(make_rig):
     rig, sent = make_rig(input={"format": "tags"}), tags(200)
     rig.send(sent[:400])
