@@ -102,7 +102,7 @@ def test_without_the_right_to_create_topics_it_prints_the_commands(secure, admin
     commands = refusal(rig, "run").splitlines()[1:]
     assert len(commands) == 5
     assert f"--create --topic {rig.name}.clean.state --partitions 1" in commands[3]
-    assert "--config cleanup.policy=compact" in commands[2]
+    assert "--config cleanup.policy=compact" in commands[3]
 
 
 def test_an_option_that_the_client_lacks_is_named(make_rig, client):
