@@ -11,10 +11,11 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 PACKAGE = Path(__file__).parent.parent
-OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+OPTIONS: dict[str, Any] = {"error_model": "numpy"}
 SUMS = {"reassoc", "contract"}
 
 
@@ -25,10 +26,9 @@ def _cache_folder(subpackage: str) -> Path | None:
     Numba notices a change to a kernel's own file, but not to the kernels that it calls.
     """
     sources = [path.read_bytes() for path in sorted((PACKAGE / subpackage).rglob("*.py"))]
-    compiled = [source for source in sources if b"streamfilter.base.jit" in source]
+    compiled = [s for s in sources if b"base.jit import" in s or b"(Record):" in s]
     shared = [(PACKAGE / "base" / name).read_bytes() for name in ("jit.py", "verdicts.py")]
-    constants = [(PACKAGE / "filter/step/state.py").read_bytes()]
-    digest = hashlib.sha256(b"".join(compiled + shared + constants)).hexdigest()[:16]
+    digest = hashlib.sha256(b"".join(compiled + shared)).hexdigest()[:16]
     user_cache = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
     root = os.environ.get("NUMBA_CACHE_DIR") or f"{user_cache}/streamfilter"
     try:
@@ -82,27 +82,9 @@ def summing_kernel(function: F) -> F:
     return _compile(function, fastmath=SUMS)
 
 
-def lean_kernel(function: Callable[..., None]) -> Callable[..., None]:
-    """Compile a kernel that allocates nothing, for the types of its first call.
-
-    Later calls skip the check of their types, which would cost as much as cleaning a record.
-    """
-    dispatcher: Any = _compile(function, _nrt=False)
-    compiled = None
-
-    def call(*arguments: Any) -> None:
-        nonlocal compiled
-        compiled = compiled or dispatcher.compile(tuple(map(numba.typeof, arguments)))
-        compiled(*arguments)
-
-    return call
-
-
-def part(function: F) -> F:
-    """Compile a piece of a lean kernel. Only compiled code may call it.
+def inline(function: F) -> F:
+    """Let kernels call a function, which stays plain Python for other callers.
 
     It is always inlined, as a separate copy could round otherwise when loaded from the cache.
     """
-    njit: Any = numba.njit
-    bare = {"_nrt": False, "no_cpython_wrapper": True}
-    return njit(fastmath=SUMS, forceinline=True, **bare, **OPTIONS)(function)
+    return register_jitable(fastmath=SUMS, forceinline=True, **OPTIONS)(function)

@@ -1,6 +1,5 @@
 """All that one stream's filter holds, in the arrays that the step works on."""
 
-import threading
 from collections.abc import Sequence
 from itertools import compress
 from typing import Any
@@ -8,35 +7,44 @@ from typing import Any
 import numpy as np
 
 from streamfilter.base.arrays import Codes, Floats, Ints, Mask
-from streamfilter.base.verdicts import Role
+from streamfilter.base.records import copy_by_name
 from streamfilter.config.settings.filter import FilterSettings, SensorSettings
-from streamfilter.filter.model import Model, install
-from streamfilter.filter.step.state import ABSENT, GROUP, HINDSIGHT, SENSOR, STREAM, WORK
-from streamfilter.filter.step.window import Window
+from streamfilter.config.settings.input import seconds
+from streamfilter.filter.fitting.model import Model, install
+from streamfilter.filter.prediction import cycles
+from streamfilter.filter.state import (
+    HINDSIGHT,
+    LAGS,
+    LONG_OUTAGE,
+    Group,
+    Kind,
+    Mode,
+    Origin,
+    Sensor,
+    Stream,
+)
+from streamfilter.filter.step import State
+from streamfilter.filter.window import Window
 from streamfilter.models.mixture import Mixture
 
-UNDECLARED = SensorSettings()
-LONG_OUTAGE = 128  # records
-
-
-class _Scratch(threading.local):
-    """The step's working space, which all of a thread's streams share."""
-
-    def __init__(self) -> None:
-        self.work = np.zeros(1, WORK)
-
-
-scratch = _Scratch()
+LEVELS = {  # the fields that move with a sensor's zero
+    "signal": "low high",
+    "fit": "centre usual_low usual_high baseline",
+    "trail": "level levels",
+    "cycle": "expected daily latest weekly",
+}
+MAX_REPAIR = 3000  # records
 
 
 class Memory:
     def __init__(self, settings: FilterSettings) -> None:
         self.settings = settings
         self.names: tuple[str, ...] = ()
-        self.stream = np.zeros(1, STREAM)
-        self.sensors = np.zeros(0, SENSOR)
+        self.stream = np.zeros(1, Stream.dtype)
+        self.stream["clock"]["now"] = np.nan
+        self.sensors = np.zeros(0, Sensor.dtype)
         self.models: list[tuple[Ints, Model]] = []  # each group's members, and their model
-        self.groups = np.zeros(0, GROUP)
+        self.groups = np.zeros(0, Group.dtype)
         self._lay_window([np.empty((0, 0), kind) for kind in (float, np.uint8, float)])
         self._declare()
 
@@ -55,8 +63,10 @@ class Memory:
     def add(self, names: list[str]) -> None:
         recent = self._recent_window()
         self.names += tuple(names)
-        sensors = np.zeros(len(self.names), SENSOR)
-        sensors["low"], sensors["high"], sensors["resolution"] = np.inf, -np.inf, np.inf
+        sensors = np.zeros(len(self.names), Sensor.dtype)
+        signal = sensors["signal"]
+        signal["low"], signal["high"], signal["resolution"] = np.inf, -np.inf, np.inf
+        cycles.forget(sensors["cycle"])
         sensors[: len(self.sensors)] = self.sensors
         self.sensors = sensors
         self._lay_window(recent)
@@ -68,29 +78,50 @@ class Memory:
         whole = [(members, model) for members, model in self.models if kept[members].all()]
         broken = [members for members, _ in self.models if not kept[members].all()]
         for members in broken:
-            self.sensors["role"][members] = Role.LEARNING
+            self.sensors["fit"]["modelled"][members] = False
+        cues = self.sensors["fit"]["cue"]
+        cues[:] = np.append(0, kept * kept.cumsum())[cues]
         self.names, self.sensors = tuple(compress(self.names, kept)), self.sensors[kept]
         self._lay_window(recent)
         self.use([(kept.cumsum()[members] - 1, model) for members, model in whole])
-        self.sensors["codes_from"][:1] = 0
         self._declare()
         return bool(broken)
 
     def recent(self) -> tuple[Floats, Codes]:
-        """The window's values and states, oldest row first."""
-        return self._in_order(self.window.values), self._in_order(self.window.states)
+        """The window's values and origins, oldest row first."""
+        return self._in_order(self.window.values), self._in_order(self.window.origins)
 
     def use(self, models: list[tuple[Ints, Model]]) -> None:
         self.models = models
         if len(self.groups) != len(models):
-            self.groups = np.zeros(len(models), GROUP)
+            self.groups = np.zeros(len(models), Group.dtype)
         for (members, model), group in zip(models, self.groups, strict=True):
-            group["members"][: len(members)] = members
-            self.sensors["own"][members] = install(model, group)
+            group.members[: len(members)] = members
+            self.sensors["fit"]["own"][members] = install(model, group)
+        self._expose()
+
+    def blank(self, cells: Mask) -> None:
+        """Take cells out of the window. They are given oldest row first."""
+        ring = np.roll(cells, self.rows - len(cells), axis=0)
+        self.window.values[: len(ring)][ring] = np.nan
+        self.window.origins[: len(ring)][ring] = Origin.ABSENT
 
     def trust(self, column: int, records: int) -> None:
-        self.sensors["episode"]["open"][column] = False
-        self.sensors["trusted"][column] = self.rows + records
+        """Move all that is known of a sensor to its present level, as after a recalibration."""
+        sensor = self.sensors[column]
+        signal, fit, track, episode = sensor.signal, sensor.fit, sensor.track, sensor.episode
+        if signal.kind == Kind.COUNTER:
+            signal.total = signal.filled = signal.reading
+        elif fit.modelled and signal.kind != Kind.ANGLE:
+            shift = episode.departure if episode.open else sensor.trail.value - sensor.trail.level
+            self.window.values[: self.rows, column] += shift
+            for record, names in LEVELS.items():
+                for name in names.split():
+                    self.sensors[record][name][column] += shift
+            sensor.trail.value, sensor.trail.values = sensor.trail.level, sensor.trail.levels
+            track.anchor.value, sensor.smoothed = signal.last, fit.baseline
+            track.past, track.age = (signal.last,) * LAGS, 0
+        episode.open, sensor.trusted_until = False, self.rows + records
 
     def stored(self) -> dict[str, Any]:
         return {
@@ -105,8 +136,9 @@ class Memory:
     def restore(cls, stored: dict[str, Any], settings: FilterSettings) -> "Memory":
         self = cls(settings)
         self.names = tuple(stored["names"])
-        self.stream = stored["stream"].view(STREAM).reshape(1)
-        self.sensors = stored["sensors"].view(SENSOR).reshape(len(self.names))
+        self.sensors = np.zeros(len(self.names), Sensor.dtype)
+        copy_by_name(stored["stream"], self.stream)
+        copy_by_name(stored["sensors"], self.sensors)
         self._lay_window(stored["window"])
         self.use([(among, Model(Mixture(*m[0]), *m[1:])) for among, m in stored["models"]])
         self._declare()
@@ -120,14 +152,16 @@ class Memory:
         places = {name: n for n, name in enumerate(present.names)}
         columns = np.array([places[name] for name in self.names], np.int64)
         sensors = self.sensors
-        sensors["age"] = LONG_OUTAGE
-        sensors["run"] = sensors["silence"] = sensors["trusted"] = sensors["episode"]["open"] = 0
-        sensors["ghosts"]["alive"] = False
-        sensors["watched"] = sensors["watch_centre"]
+        sensors["track"]["age"], sensors["track"]["backtests"]["running"] = LONG_OUTAGE, False
+        sensors["run"]["length"] = sensors["signal"]["silence"] = sensors["trusted_until"] = 0
+        sensors["episode"]["open"], sensors["believed_at"] = False, np.nan
+        sensors["signal"]["total_age"] = 2**40  # a counter may stand anywhere by now
+        sensors["smoothed"] = sensors["fit"]["baseline"]
+        sensors["fit"]["cue"] = np.append(0, 1 + columns)[sensors["fit"]["cue"]]
         heir.sensors[columns] = sensors
         heir._lay_window(self._recent_window(), columns)
         heir.use([(columns[members], model) for members, model in self.models])
-        heir.stream["event_age"] = 0
+        heir.stream["event_age"], heir.stream["clock"]["now"] = 0, present.stream["clock"]["now"]
         if present.model and self.model:
             heir.stream["model"] = present.model + 1
         heir._declare()
@@ -144,7 +178,7 @@ class Memory:
     def _lay_window(self, recent: Sequence[np.ndarray], columns: Ints | None = None) -> None:
         """New rings that end with these rows. Memory beyond the rows so far stays untouched."""
         length, rings = self.settings.refit.window, []
-        sizes, blanks = (length, length, HINDSIGHT), (np.nan, ABSENT, np.nan)
+        sizes, blanks = (length, length, HINDSIGHT), (np.nan, Origin.ABSENT, np.nan)
         for rows, size, blank in zip(recent, sizes, blanks, strict=True):
             ring, rows = np.empty((size, len(self.names)), rows.dtype), rows[-size:]
             ring[: self.rows] = blank
@@ -156,11 +190,29 @@ class Memory:
     def _declare(self) -> None:
         """Hand the settings to the step."""
         self.stream["alarm_rate"] = self.settings.alarm_rate
-        self.stream["repair"] = self.settings.mode == "repair"
-        declared = [self.settings.sensors.get(name, UNDECLARED) for name in self.names]
-        codes = [np.atleast_1d(sensor.missing) for sensor in declared]
-        self.declared = np.concatenate([np.empty(0), *codes])
-        self.sensors["floor"] = [-np.inf if s.min is None else s.min for s in declared]
-        self.sensors["ceiling"] = [np.inf if s.max is None else s.max for s in declared]
-        self.sensors["codes_to"] = np.cumsum([len(each) for each in codes])
-        self.sensors["codes_from"][1:] = self.sensors["codes_to"][:-1]
+        given = [self.settings.of_sensor(name) for name in self.names]
+        codes = [np.atleast_1d(sensor.missing) for sensor in given]
+        self._codes = np.concatenate([np.empty(0), *codes])
+        declared = self.sensors["declared"]
+        declared["floor"] = [-np.inf if s.min is None else s.min for s in given]
+        declared["ceiling"] = [np.inf if s.max is None else s.max for s in given]
+        declared["last_code"] = np.cumsum([len(each) for each in codes])
+        declared["first_code"] = declared["last_code"] - [len(each) for each in codes]
+        declared["mode"] = [Mode[(s.mode or self.settings.mode).upper()] for s in given]
+        declared["kind"] = [Kind[(s.kind or "unknown").upper()] for s in given]
+        limits = np.array([_repair_limits(s) for s in given]).reshape(-1, 2)
+        declared["repair_records"], declared["repair_seconds"] = limits.T
+        self._expose()
+
+    def _expose(self) -> None:
+        stream, sensors, groups = (
+            r.view(np.uint8) for r in (self.stream, self.sensors, self.groups)
+        )
+        self.state = State(stream, sensors, groups, self._codes)
+
+
+def _repair_limits(sensor: SensorSettings) -> tuple[float, float]:
+    """In records and in seconds."""
+    if isinstance(sensor.max_repair, str):
+        return np.inf, seconds(sensor.max_repair) or 0.0
+    return MAX_REPAIR if sensor.max_repair is None else sensor.max_repair, np.inf

@@ -20,6 +20,8 @@ LENGTHS = {  # the shortest and longest fault of each kind, in records
     Cause.GAP: (1, 150),
 }
 NEGLECTED = 0.015  # the share of faults that last far longer
+STRETCHED = 0.2  # the share of varied plants whose faults are long
+RAILED = 0.25  # the share of their stuck and noisy sensors that go to a rail
 
 
 class Fault(NamedTuple):
@@ -59,15 +61,23 @@ def lay_faults(
     kinds: Iterable[Cause] = tuple(LENGTHS),
     share: float = 0.05,
     start: int = 0,
+    varied: bool = False,
 ) -> Faulty:
-    """Spoil about `share` of the readings from row `start` on, shared evenly among `kinds`."""
+    """Spoil about `share` of the readings from row `start` on, shared evenly among `kinds`.
+
+    If `varied`, some faults are far longer, and some are large only beside the sensor's own steps.
+    """
     rng, kinds = np.random.default_rng(seed), tuple(kinds)
-    rows, faults = len(truth), []
+    rows, faults, stretched = len(truth), [], varied and rng.random() < STRETCHED
+    small = rng.choice([0.0, 0.1, 0.9], p=[0.5, 0.3, 0.2]) if varied else 0.0
     for sensor, column in enumerate(truth.T):
         known = column[np.isfinite(column)]
         sigma = _calm_sigma(known) if len(known) else 0.0
+        step = np.quantile(np.abs(np.diff(known)), 0.98) if len(known) > 1 else 0.0
         for kind in kinds if sigma else ():
             shortest, longest = LENGTHS[kind]
+            if stretched and kind != Cause.SPIKE:
+                shortest, longest = max(shortest // 2, 4), 5 * longest
             mean_length = (longest - shortest) / np.log(longest / shortest)
             for _ in range(rng.poisson(share / len(kinds) * (rows - start) / mean_length)):
                 first = int(rng.integers(start, rows))
@@ -75,7 +85,13 @@ def lay_faults(
                 if kind != Cause.SPIKE and rng.random() < NEGLECTED:
                     length = log_uniform(rng, longest, 6 * longest)
                 stop = min(rows, first + int(length))
-                faults += _draw(Fault(kind, sensor, first, stop), sigma, rng)
+                fine = small and kind in (Cause.SPIKE, Cause.OFFSET) and rng.random() < small
+                scale = min(step * log_uniform(rng, 1, 5), sigma) if fine and step else sigma
+                fault = Fault(kind, sensor, first, stop)
+                if varied and kind in (Cause.STUCK, Cause.NOISE) and rng.random() < RAILED:
+                    faults += _railed(fault, known, sigma, rng)
+                else:
+                    faults += _draw(fault, scale, rng)
     return apply_faults(truth, faults, seed)
 
 
@@ -99,6 +115,18 @@ def _draw(fault: Fault, sigma: float, rng: Generator) -> list[Fault]:
         noise = fault._replace(kind=Cause.NOISE, size=sigma * log_uniform(rng, 0.1, 1.5))
         return [noise, fault._replace(size=size)]
     return [fault._replace(size=size)]
+
+
+def _railed(fault: Fault, known: Floats, sigma: float, rng: Generator) -> list[Fault]:
+    """A broken loop holds the reading at a rail. A loose contact does so now and then."""
+    rail = rng.choice([0.0, known.min() - sigma * log_uniform(rng, 0.3, 30)])
+    rail = rng.choice([rail, known.max() + sigma * log_uniform(rng, 0.3, 30)])
+    dead = fault._replace(kind=Cause.STUCK, size=rail)
+    if fault.kind == Cause.NOISE:
+        rows = fault.start + np.flatnonzero(rng.random(fault.stop - fault.start) < rng.random() / 2)
+        return [dead._replace(start=row, stop=row + 1) for row in rows.tolist()]
+    hiss = fault._replace(kind=Cause.NOISE, size=sigma * log_uniform(rng, 0.001, 0.05))
+    return [dead, hiss][: rng.integers(1, 3)]
 
 
 def _spoil(readings: Floats, fault: Fault, rng: Generator) -> Floats:

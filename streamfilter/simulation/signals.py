@@ -83,7 +83,7 @@ def shifts(rows: int, rng: Generator) -> Floats:
     """Rare moves to a new level, sudden or slow, of a few standard deviations."""
     stretch = stretches(rows, rng, (log_uniform(rng, 300, 4000),) * 2)
     levels = np.cumsum(log_uniform(rng, 1, 6) * rng.standard_normal(stretch[-1] + 1))
-    return lagged(levels[stretch] - levels[0], log_uniform(rng, 0.2, 150))
+    return lagged(levels[stretch] - levels[0], log_uniform(rng, 0.6, 150))
 
 
 def any_signal(rows: int, rng: Generator) -> Floats:

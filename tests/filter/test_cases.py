@@ -117,7 +117,7 @@ def test_zero_at_night_is_kept_and_zero_in_the_rush_hour_is_a_fault():
 def test_the_one_sensor_that_jumps_is_named_and_repaired(plant):
     values, sigma = plant.copy(), plant[:, 3].std()
     values[2000:2080, 3] += 5 * sigma
-    verdicts = clean(values)
+    verdicts = clean(values, mode="reconcile")
     assert replaced(verdicts)[2000:2080, 3].all() and replaced(verdicts).sum() == 80
     assert (verdicts.status[2000:2080] == Status.REPAIRED).all()
     assert verdicts.cause[2079, 3] == Cause.OFFSET
@@ -165,5 +165,5 @@ def test_counters_and_states_take_no_impossible_value(plant):
     stream = started(7)
     verdicts = stream.process(RowBatch.untimed(values))
     assert list(stream.roles().values())[4:] == [Role.SENSOR, Role.COUNTER, Role.STATE]
-    assert (verdicts.flag[1000:1100, 5] == Flag.MISSING).all()
+    np.testing.assert_array_equal(verdicts.value[:, 5], 3 * rows)
     assert set(verdicts.value[:, 6]) == {0, 50, 100}

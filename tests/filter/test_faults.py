@@ -7,7 +7,7 @@ from streamfilter.base.rows import RowBatch
 from streamfilter.base.verdicts import Cause, Flag
 from streamfilter.simulation.faults import Fault, apply_faults, lay_faults
 from streamfilter.simulation.plant import random_plant, simulate
-from tests.filter.running import clean, replaced, started
+from tests.filter.running import called, clean, replaced, rows, started
 
 TRUTH = simulate(4000, 8, 5).values
 SIGMA = TRUTH[:, 2].std()
@@ -28,7 +28,7 @@ SIGMA = TRUTH[:, 2].std()
 def test_a_fault_is_repaired_named_and_ended(kind, size, length):
     span = slice(2000, 2000 + length)
     values = apply_faults(TRUTH, [Fault(kind, 2, span.start, span.stop, size)]).values
-    stream = started(8)
+    stream = started(8, mode="reconcile")
     verdicts = stream.process(RowBatch.untimed(values))
     before, after = (np.abs(v - TRUTH)[span, 2].mean() for v in (values, verdicts.value))
     assert after < 0.25 * before and after < 0.6 * SIGMA
@@ -51,8 +51,8 @@ def test_a_lasting_offset_is_adopted_in_the_end():
     values = simulate(6000, 8, 5).values
     values[1500:, 2] += 5 * SIGMA
     verdicts = clean(values)
-    assert replaced(verdicts)[1500:1700, 2].all()
-    assert not replaced(verdicts)[4000:].any()
+    assert called(verdicts)[1500:1700, 2].all()
+    assert not called(verdicts)[4000:].any()
 
 
 def test_a_sensor_frozen_for_good_stays_flagged():
@@ -71,9 +71,40 @@ def test_trusting_a_sensor_ends_its_repair():
     values = TRUTH.copy()
     values[2000:, 2] += 6 * SIGMA
     stream = started(8)
-    assert replaced(stream.process(RowBatch.untimed(values[:2050])))[-1, 2]
+    assert called(stream.process(rows(values[:2050])))[-1, 2]
     stream.trust("s0002")
-    assert not replaced(stream.process(RowBatch.untimed(values[2050:])))[:, 2].any()
+    values[2100, 2] = np.nan
+    after = stream.process(rows(values[2050:]))
+    assert called(after)[:, 2].sum() == 1 and after.flag[:, 2].astype(bool).mean() < 0.02
+    assert after.value[50, 2] == pytest.approx(TRUTH[2100, 2] + 6 * SIGMA, abs=SIGMA)
+
+
+def test_a_confirmed_fault_is_repaired_from_then_on():
+    values = TRUTH.copy()
+    values[2000:, 2] += 6 * SIGMA
+    stream = started(8)
+    assert stream.process(rows(values[:2050])).flag[-1, 2] == Flag.SUSPECT
+    stream.confirm("s0002")
+    assert replaced(stream.process(rows(values[2050:])))[:, 2].all()
+
+
+def test_a_sensor_or_a_pattern_has_its_own_mode_kind_and_limit():
+    values = TRUTH.copy()
+    values[2000:2100, 1] += 6 * TRUTH[:, 1].std()
+    values[2500:2600, 2:5] = values[3000, 3] = np.nan
+    own = {
+        "s000[12]": {"mode": "reconcile"},
+        "s0002": {"max_repair": 10},
+        "s0003": {"mode": "flag"},
+    }
+    stream = started(
+        8, sensors=own | {"s0004": {"max_repair": "20min"}, "s0007": {"kind": "state"}}
+    )
+    verdicts = stream.process(rows(values, 60))
+    assert replaced(verdicts)[2000:2100, 1].all()
+    assert (verdicts.flag[2500:2600, 2:5] == Flag.IMPUTED).sum(axis=0).tolist() == [10, 0, 20]
+    assert verdicts.estimate[3000, 3] == pytest.approx(TRUTH[3000, 3], abs=TRUTH[:, 3].std())
+    assert stream.kinds()["s0007"].name == "STATE"
 
 
 def test_held_values_are_not_stuck():
@@ -109,7 +140,7 @@ def test_intervals_cover_what_they_claim():
 
 
 def test_wild_plants_are_mended_and_seldom_harmed():
-    """Slightly eager gates lock in and reject good readings. These plants were not trained on."""
+    """Eager classifiers lock in and reject good readings. These plants were not trained on."""
     left, harmed = [], []
     for seed in range(10**6, 10**6 + 20):
         truth = random_plant(4000, 10, seed).values
@@ -118,7 +149,7 @@ def test_wild_plants_are_mended_and_seldom_harmed():
         ).values
         misses = [
             (np.abs(v - truth) / (truth.std(axis=0) + 1e-9)).clip(max=10).mean()
-            for v in (values, clean(values).value)
+            for v in (values, clean(values, mode="reconcile").value)
         ]
         left.append(misses[1] / misses[0])
         harmed.append(replaced(clean(truth)).mean())

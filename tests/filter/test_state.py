@@ -13,8 +13,8 @@ from streamfilter.base.errors import UserError
 from streamfilter.base.rows import RowBatch
 from streamfilter.base.verdicts import Cause, Flag, Status
 from streamfilter.filter import filter as filter_module
-from streamfilter.filter import model
 from streamfilter.filter.filter import Filter
+from streamfilter.filter.fitting import model
 from streamfilter.simulation.faults import lay_faults
 from streamfilter.simulation.plant import random_plant, simulate
 from tests.filter.running import assert_same, clean, joined, replaced, settings, started

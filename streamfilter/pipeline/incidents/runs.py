@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from streamfilter.base.jit import kernel, part
+from streamfilter.base.jit import inline, kernel
 from streamfilter.base.verdicts import Cause, Flag, Status
 
 EVENT, DOUBT, OUTAGE, FIRST_SENSOR = range(4)  # places among the runs
@@ -114,7 +114,7 @@ def follow(
     return -1
 
 
-@part
+@inline
 def _mark(run: Any, row: int, time: float, readings: int) -> None:
     if run["phase"] == IDLE:
         run["phase"], run["start"], run["start_time"], run["bridge"] = BRIEF, row, time, BRIDGE
@@ -131,7 +131,7 @@ def _mark(run: Any, row: int, time: float, readings: int) -> None:
     run["streak"] += 1
 
 
-@part
+@inline
 def _advance(run: Any, marked: bool, enough: bool) -> bool:
     """End a row. Returns whether the run now needs the tracker."""
     if run["phase"] == BRIEF and enough:
@@ -164,7 +164,7 @@ def weigh(run: Any, flag: int, cause: int, raw: float, low: float, high: float, 
         run["raw"], run["low"], run["high"] = raw, low, high
 
 
-@part
+@inline
 def _watch_level(level: Any, value: float, event: bool, unsettled: bool) -> None:
     if not level["readings"]:
         level["fast"], level["readings"] = value, 1
@@ -183,7 +183,7 @@ def _watch_level(level: Any, value: float, event: bool, unsettled: bool) -> None
         level["move"] = 0.0
 
 
-@part
+@inline
 def _watch_time(clock: Any, outage: Any, row: int, time: float) -> None:
     """A hole counts once the next row bears it out, so that one wrong stamp makes none."""
     latest, ahead = clock["latest"], clock["ahead"]

@@ -1,0 +1,1 @@
+"""Whether a reading is faulty, and whether a record is unusual."""

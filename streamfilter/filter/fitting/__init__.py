@@ -1,0 +1,1 @@
+"""The parts of a refit: its schedule, kinds, statistics, groups and models."""

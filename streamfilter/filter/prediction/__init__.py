@@ -1,0 +1,1 @@
+"""Each sensor's distribution, given its past and the other sensors."""

@@ -1,0 +1,1 @@
+"""What goes out for each reading: its flag, its estimate and its interval."""

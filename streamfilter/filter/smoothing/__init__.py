@@ -1,0 +1,1 @@
+"""Verdicts and estimates in the light of later rows."""
