@@ -18,6 +18,7 @@ HEADER = (
     "sensor",
     "σ",
     *(kind.name.lower() for kind in SIZED),
+    "caught",
     "repaired",
     "error",
     "last value",
@@ -29,8 +30,9 @@ LEGEND = [
     f"spike, offset, drift: the smallest that is flagged at {RELIABLY:.0%} of {SITES} places, in "
     f"the sensor's units. An offset lasts {OFFSET} rows, and a drift reaches its size in {DRIFT}. "
     "σ is the sensor's standard deviation.",
-    "repaired: how much was repaired of gaps, stuck readings, and spikes, offsets, drifts and "
-    f"noise of {USUAL_SIZE:g} σ. error: the mean error of those repairs. last value, median: the "
+    "caught: how much got an estimate, of gaps, stuck readings, and spikes, offsets, drifts and "
+    f"noise of {USUAL_SIZE:g} σ. repaired: how much had it written in its place; the rest was "
+    "flagged and kept. error: the mean error of the estimates. last value, median: the "
     f"same for the last reading before the fault, and for the median of the last {MEDIAN_OF}.",
     "changed: readings replaced in the recording as it is. Some may be real faults: "
     "`streamfilter clean --report` shows them.",
@@ -74,7 +76,8 @@ def _stream(results: Sequence[Result]) -> Iterator[Block]:
 
 def _line(result: Result) -> list[str]:
     smallest = ["none" if np.isinf(size) else number(size, 2) for size in result.smallest.values()]
-    repairs = [f"{result.repaired:.0%}", *(number(error, 2) for error in result.errors.values())]
+    repairs = [f"{share:.0%}" for share in (result.caught, result.repaired)]
+    repairs += [number(error, 2) for error in result.errors.values()]
     return [result.sensor, number(result.sigma, 2), *smallest, *repairs, f"{result.changed:,}"]
 
 
@@ -83,7 +86,7 @@ def _verdict(tried: Sequence[Result]) -> str:
     wins = int((errors[:, 0] < errors[:, 1:].min(axis=1)).sum())
     changed, readings = np.sum([(result.changed, result.readings) for result in tried], axis=0)
     return (
-        f"Repairs beat both baselines on {wins} of {counted(len(tried), 'sensor')}. "
+        f"Estimates beat both baselines on {wins} of {counted(len(tried), 'sensor')}. "
         f"As recorded, {changed:,} of {readings:,} readings ({percent(changed / readings)}) "
         "were changed."
     )

@@ -13,7 +13,7 @@ NULL, FRACTION, WHOLE, LONG_FRACTION, LONG_WHOLE, TEXT, NUMERIC_TEXT = (1 << n f
 DECLINED = 0
 
 MEMBER = np.dtype(
-    [("name", "i4"), ("kind", "i4"), ("start", "i8"), ("stop", "i8"), ("value", "f8")]
+    (np.record, [("name", "i4"), ("kind", "i4"), ("start", "i8"), ("stop", "i8"), ("value", "f8")])
 )
 IN_NUMBERS = np.isin(np.arange(256), list(" 0123456789+-.eEinftyINFTY<>=≤≥,".encode()))
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from streamfilter.base.arrays import Codes, Mask
 from streamfilter.base.errors import UserError
 from streamfilter.base.verdicts import Cause, Flag, Status, Verdicts
 from streamfilter.codecs.cells import written
@@ -28,9 +29,17 @@ CODES = {  # by flag
 }
 
 
-def is_changed(flag: Any, settings: Settings) -> Any:
+def is_changed(flag: Any, sensor: str, settings: Settings) -> Any:
     """Whether the value that goes out is not the reading, for a flag or an array of them."""
-    return (flag >= FIRST_CHANGE) & (settings.mode != "flag")
+    return (flag >= FIRST_CHANGE) & settings.repairs(sensor)
+
+
+def changed_cells(flags: Codes, sensors: Sequence[str], settings: Settings) -> Mask:
+    """`is_changed`, for rows with a column for each sensor."""
+    changed = flags >= FIRST_CHANGE
+    if "flag" in settings.modes:
+        changed &= len(settings.modes) > 1 and np.array([*map(settings.repairs, sensors)], bool)
+    return changed
 
 
 def _qualities(verdicts: Verdicts) -> list[Quality]:
@@ -71,7 +80,7 @@ def render(
         row, name, flag, raw = at // width, sensors[at % width], flags[at], cells[at]
         found = entry(flag, causes[at], raw, codes, low(at), high(at), verdicts.estimate.item(at))
         rows[row]["sensors"][name] = found
-        if is_changed(flag, settings):
+        if is_changed(flag, name, settings):
             value = written(verdicts.value.item(at))
             if value is not None or raw is not None:
                 changes.setdefault(row, {})[name] = value

@@ -48,6 +48,9 @@ def kind_by_name(name: str, settings: Settings) -> str | None:
         return kind or "ignored"
     if _matches(name, wanted.sensors) or name in settings.sensors:
         return None
+    # A pattern overrules a name only by spelling its end: `*_code` does, and `*` or `TT*` not.
+    if not wanted.sensors and _matches(name, (p for p in settings.sensors if p[-1:] != "*")):
+        return None
     if ASIDES.search(name) or name.startswith(f"{settings.output.field}."):
         return "label"
     return kind or ("ignored" if wanted.sensors else None)
@@ -127,6 +130,10 @@ class Fields:
             self.settled.discard(name)
         return found
 
+    def is_declared(self, name: str) -> bool:
+        """Whether the settings have an entry for it under `sensors`, by name or by pattern."""
+        return _matches(name, self.settings.sensors)
+
     def may_become_sensor(self, name: str) -> bool:
         return 0 < self.needed.get(name, 0) <= RECURRENCES
 
@@ -174,7 +181,7 @@ class Fields:
             oldest = next(iter(self.needed))
             del self.needed[oldest]
             self.empty.discard(oldest)
-        self.needed[name] = 1 if name in self.settings.sensors else RECURRENCES
+        self.needed[name] = 1 if self.is_declared(name) else RECURRENCES
         self.empty.add(name)
         return True
 

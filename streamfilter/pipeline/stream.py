@@ -106,10 +106,8 @@ class Stream:
             self.fields.forget_rare()
         if self.filter.frozen:  # it could not learn a sensor again
             absent &= once
-        declared, sensors = self.fields.settings.sensors, self.filter.sensors
-        return [
-            n for n in compress(sensors, absent) if n in self.fields.sensors and n not in declared
-        ]
+        fields, silent = self.fields, compress(self.filter.sensors, absent)
+        return [name for name in silent if name in fields.sensors and not fields.is_declared(name)]
 
     def retire(self, gone: list[str]) -> list[Incident]:
         """No row may be held, and the counts must be up to date. Returns what closes with them."""

@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from streamfilter.base.arrays import Floats
+from streamfilter.base.verdicts import Flag, Verdicts
 
 MEDIAN_OF = 15  # the good readings in the rolling median
+WRITTEN = Flag.REPLACED, Flag.IMPUTED  # the value is an estimate
 
 
 class Errors(NamedTuple):
@@ -17,6 +19,11 @@ class Errors(NamedTuple):
     rolling_median: float
 
 
+def estimates(verdicts: Verdicts) -> Floats:
+    """Each estimate, whether it was written in place or beside a kept reading. NaN for none."""
+    return np.where(np.isin(verdicts.flag, WRITTEN), verdicts.value, verdicts.estimate)
+
+
 def errors(past: Floats, truth: Floats, cleaned: Floats) -> Errors:
     """Score one fault of one sensor. NaN is unknown, and `past` holds at least one reading.
 
@@ -24,5 +31,5 @@ def errors(past: Floats, truth: Floats, cleaned: Floats) -> Errors:
     Where the filter gave no estimate, it is charged with the last value.
     """
     recent = past[np.isfinite(past)][-MEDIAN_OF:]
-    estimates = np.where(np.isnan(cleaned), recent[-1], cleaned), recent[-1], np.median(recent)
-    return Errors(*(float(np.nanmean(abs(estimate - truth))) for estimate in estimates))
+    guesses = np.where(np.isnan(cleaned), recent[-1], cleaned), recent[-1], np.median(recent)
+    return Errors(*(float(np.nanmean(abs(guess - truth))) for guess in guesses))

@@ -18,7 +18,7 @@ from streamfilter.base.verdicts import Cause, Flag, Role, Verdicts
 from streamfilter.filter.filter import Filter
 from streamfilter.models.health import bad_readings
 from streamfilter.simulation.faults import Fault, apply_faults
-from streamfilter.simulation.scoring import Errors, errors
+from streamfilter.simulation.scoring import WRITTEN, Errors, errors, estimates
 
 SITES = 10  # the places in a recording at which each trial is made
 LENGTHS = {
@@ -49,14 +49,16 @@ class Result(msgspec.Struct):
     changed: int  # readings replaced in the untouched recording
     sigma: float
     smallest: dict[str, float]  # infinite where no size was caught reliably
-    repaired: float  # the mean share of a fault's readings
+    caught: float  # the mean share of a fault's readings that got an estimate
+    repaired: float  # and the share that had it written in their place
     errors: dict[str, float]  # by the names in Errors
 
 
 class Repair(NamedTuple):
-    """Of one fault: the share of its readings that were repaired, and the errors on those."""
+    """Of one fault: the shares of its readings, as in Result, and the errors on those caught."""
 
-    share: float
+    caught: float
+    repaired: float
     errors: Errors | None
 
 
@@ -91,12 +93,13 @@ class Site:
 
     def repairs(self, kind: Cause, team: Ints, sigma: Floats) -> Iterator[Repair]:
         verdicts = self._trial(kind, team, sigma * (np.nan if kind == Cause.STUCK else USUAL_SIZE))
-        for sensor in team:
-            truth, cleaned = self._truth[: LENGTHS[kind], sensor], verdicts.value[:, sensor]
+        for sensor, cleaned in zip(team, estimates(verdicts).T[team], strict=True):
+            truth = self._truth[: LENGTHS[kind], sensor]
             known = np.isfinite(truth)
-            done = known & np.isin(verdicts.flag[:, sensor], (Flag.REPLACED, Flag.IMPUTED))
+            done = known & np.isfinite(cleaned)
+            written = done & np.isin(verdicts.flag[:, sensor], WRITTEN)
             score = errors(self._past[:, sensor], truth[done], cleaned[done]) if any(done) else None
-            yield Repair(done.sum() / known.sum(), score)
+            yield Repair(done.sum() / known.sum(), written.sum() / known.sum(), score)
 
     def _caught(self, kind: Cause, verdicts: Verdicts) -> Mask:
         """Most of the fault is newly flagged; of a drift, most of its last tenth."""
@@ -139,7 +142,8 @@ def evaluate(
             changed=int(((untouched.value[:, i] != values[:, i]) & ~np.isnan(values[:, i])).sum()),
             sigma=float(sigma[i]),
             smallest={k.name.lower(): _reliable(smallest[i][k]) for k in SIZED if repairs[i]},
-            repaired=fmean(repair.share for repair in repairs[i]) if repairs[i] else np.nan,
+            caught=fmean(repair.caught for repair in repairs[i]) if repairs[i] else np.nan,
+            repaired=fmean(repair.repaired for repair in repairs[i]) if repairs[i] else np.nan,
             errors=_mean([repair.errors for repair in repairs[i] if repair.errors]),
         )
         for i, name in enumerate(names)

@@ -82,7 +82,7 @@ def test_every_mistake_comes_at_once_with_its_line_key_and_cure(refusal):
         "the settings have 9 problems:",
         "c.yaml:1: kafka: `output` is missing. Add it: text",
         "c.yaml:2: kafka.bootstrap.servers: no such key. Change it to `bootstrap_servers: ...`.",
-        "c.yaml:4: mode: 'fix' does not fit. Give one of flag, repair.",
+        "c.yaml:4: mode: 'fix' does not fit. Give one of flag, reconcile, repair.",
         "c.yaml:5: alarm_rate: '5%' does not fit. Give a number, above 0 and at most 0.2.",
         "c.yaml:6: window: no such key. `window` belongs under `refit`: check the indentation.",
         "c.yaml:8: sensors.flow.min: 9 is above `max`, 1. Swap them.",

@@ -59,8 +59,21 @@ def test_related_sensors_beat_the_baselines_and_a_counter_is_not_tried(tmp_path)
     for result in tried:
         assert result["sigma"] == pytest.approx(frame[result["sensor"]].std(), rel=0.02)
         assert 0 < result["smallest"]["spike"] <= 4 * result["sigma"]
-        assert result["repaired"] > 0.5
+        assert result["caught"] > 0.5
+        assert result["caught"] >= result["repaired"] > 0.2
         assert result["errors"]["repair"] < result["errors"]["last_value"]
+
+
+def test_an_estimate_beside_a_kept_reading_is_scored():
+    def results(mode):
+        filter_ = Filter(FilterSettings(mode=mode))
+        filter_.add_sensors("abcd")
+        return trials.evaluate(filter_, plant(800).to_numpy())
+
+    for kept, replaced in zip(results("flag"), results("reconcile"), strict=True):
+        assert kept.repaired == 0 < replaced.repaired
+        assert kept.caught == pytest.approx(replaced.caught, abs=0.1)
+        assert kept.errors["repair"] == pytest.approx(replaced.errors["repair"], rel=0.3)
 
 
 def test_each_stream_is_tried_apart(tmp_path):

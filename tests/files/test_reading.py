@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import io
 import json
 import random
 import re
@@ -9,7 +10,9 @@ import re
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 from streamfilter.base.errors import UserError
 from streamfilter.config.settings.file import FileSettings
@@ -138,6 +141,12 @@ def test_options_name_the_header_and_the_separator(save):
     assert read_frame(save("5~6\n7~8\n1~2\n"), settings).to_dict("list") == {"7": [1], "8": [2]}
 
 
+def with_pandas_metadata(text):
+    table, file = pa.table({"a": [1.5]}).replace_schema_metadata({"pandas": text}), io.BytesIO()
+    parquet.write_table(table, file)
+    return file.getvalue()
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -150,6 +159,7 @@ def test_options_name_the_header_and_the_separator(save):
         (SAVED["gzip"][:-200], "gzip data is damaged or cut short"),
         (SAVED["indented json"][:-200], "line \\d+: not JSON"),
         (TABLE.to_parquet()[:-200], "damaged or cut short"),
+        *((with_pandas_metadata(text), "its pandas metadata") for text in (b"\xff{", b"{", b"[1]")),
         (b"PK\x03\x04 and no more", "no whole .xlsx workbook"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "Save it as plain .xlsx"),
     ],

@@ -45,11 +45,11 @@ def sides(monkeypatch):
     """The side and the value of each cell of s1 that the filter was given."""
     seen, process = [], Filter.process
 
-    def watch(self, rows):
+    def watch(self, rows, *more):
         censored = np.zeros(rows.values.shape) if rows.censored is None else rows.censored
         at = self.sensors.index("s1")
         seen.extend(zip(censored[:, at], rows.values[:, at], strict=True))
-        return process(self, rows)
+        return process(self, rows, *more)
 
     monkeypatch.setattr(Filter, "process", watch)
     return seen

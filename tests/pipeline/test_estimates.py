@@ -61,8 +61,8 @@ def test_in_wide_and_long_tables():
 def test_from_a_table_to_json_and_back(tmp_path):
     csv, lines, out = (str(tmp_path / name) for name in ("a.csv", "a.jsonl", "b.csv"))
     FRAME.to_csv(csv, index=False)
-    main(["clean", csv, "-o", lines], standalone_mode=False)
+    main(["clean", csv, "-o", lines, "--live"], standalone_mode=False)
     assert estimates(map(json.loads, (tmp_path / "a.jsonl").read_text().splitlines())) == EXPECTED
     FRAME.to_json(lines, orient="records", lines=True)
-    main(["clean", lines, "-o", out], standalone_mode=False)
+    main(["clean", lines, "-o", out, "--live"], standalone_mode=False)
     assert pd.read_csv(out)["s1.estimate"].dropna().to_dict() == EXPECTED

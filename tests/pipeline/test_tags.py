@@ -27,6 +27,11 @@ def rows_of(messages, **given):
     return [{name: cell for name, cell in row.items() if name != "time"} for row in out]
 
 
+def as_sent(row):
+    raw = {tag: entry["raw"] for tag, entry in row["quality"]["sensors"].items()}
+    return {tag: cell for tag, cell in row.items() if tag != "quality"} | raw
+
+
 def added(out):
     return [(m["tag"], (m["time"] - START) // 10) for m in out if "added" in m["quality"]]
 
@@ -54,7 +59,9 @@ def test_each_tag_may_have_its_own_stamp_within_the_period(jitter):
 
 def test_irregular_periods_and_outages_add_no_rows():
     uneven = tags(lambda row, tag: 10 * row + (row % 3) * 3 + (row > 250) * 10**6)
-    assert rows_of(uneven) == rows_of(tags())
+    rows, even = rows_of(uneven), rows_of(tags())
+    assert rows[:251] == even[:251]  # the filter knows of the outage, and judges otherwise after it
+    assert list(map(as_sent, rows)) == TRUTH
 
 
 def test_disorder_within_the_wait_changes_nothing():

@@ -13,7 +13,7 @@ from streamfilter.filter.filter import Filter
 MOST_SHOWN = 8  # streams, and groups in a stream; the options reach the others
 ROLES = {
     Role.STATE: "Constants, switches and codes, which are never replaced",
-    Role.COUNTER: "Counters, which are passed through",
+    Role.COUNTER: "Counters, which are judged by their increments",
     Role.LEARNING: "Too few readings so far",
 }
 

@@ -25,7 +25,12 @@ from streamfilter.cli.options import INPUT, OUTPUT, column_options, config_optio
     "--incidents", type=OUTPUT, metavar="FILE", help="List them in a .csv or .jsonl file."
 )
 @click.option("--live", is_flag=True, help="Do not look ahead: give what the service would.")
-@click.option("--mode", type=click.Choice(["repair", "flag"]), help="`flag` changes no value.")
+@click.option(
+    "--mode",
+    type=click.Choice(["flag", "repair", "reconcile"]),
+    help="`flag` changes no value. `repair`, the default, replaces broken signals. "
+    "`reconcile` also replaces live ones that have shifted.",
+)
 @click.option(
     "--dead-letters",
     type=OUTPUT,

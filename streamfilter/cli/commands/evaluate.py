@@ -26,6 +26,7 @@ def command(source: str, config: str | None, as_json: bool, **overrides: Any) ->
     \b
         streamfilter evaluate plant.csv
     """
+    from msgspec.structs import replace
     from rich.console import Console
     from rich.progress import track
 
@@ -38,7 +39,9 @@ def command(source: str, config: str | None, as_json: bool, **overrides: Any) ->
     from streamfilter.files.job import Job
     from streamfilter.report.recording import Recording
 
-    settings = load_settings(config, mode="repair", delay=0, **overrides)  # for any service's file
+    settings = load_settings(config, delay=0, **overrides)  # for any service's file
+    if settings.mode == "flag":  # a service in shadow: show what it would change
+        settings = replace(settings, mode="repair")
     bar = partial(track, console=Console(stderr=True), transient=True)
     with InputFile(source, settings.file) as opened, TemporaryFile() as spool:
         recording = Recording(spool)

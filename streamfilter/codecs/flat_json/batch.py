@@ -21,7 +21,7 @@ from streamfilter.codecs.quality import (
     OF_A_ROW,
     OF_A_SENSOR,
     STATUSES,
-    is_changed,
+    changed_cells,
 )
 from streamfilter.codecs.scanned import Scanned
 from streamfilter.codecs.stamps import StampReader, from_epoch, from_iso
@@ -90,7 +90,7 @@ class FlatBatch(Scanned):
         words, phrases = _phrases(settings.output.field, settings.output.codes)
         size = self.sizes.take(rows).sum() + len(rows) * (LONGEST_VERDICT + words.edges[1])
         out = np.empty(size + len(at) * (LONGEST_VERDICT + 2 * longest), np.uint8)
-        changed = is_changed(verdicts.flag, settings)
+        changed = changed_cells(verdicts.flag, sensors, settings)
         texts = _figures(raw, verdicts, at), names, words
         size = write(out, self.found, rows, columns, verdicts, changed, *texts, phrases)
         return out[: size - 1].tobytes().split(b"\0")

@@ -143,6 +143,6 @@ def scan_number(data: Codes, start: np.uint64) -> tuple[int, np.uint64, float]:
 @kernel
 def _digits(data: Codes, at: np.uint64, digits: int) -> tuple[np.uint64, int]:
     while ZERO <= data[at] <= ZERO + 9:
-        digits = digits * 10 + (data[at] - ZERO)
+        digits = digits * 10 + int(data[at] - ZERO)
         at += ONE
     return at, digits

@@ -1,12 +1,13 @@
 """Settings of the filter itself."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
+from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field, structs
 
-from streamfilter.config.settings.input import seconds
+from streamfilter.config.settings.input import MOST_SENSORS, seconds
 from streamfilter.config.settings.section import Section
 
 Mode = Literal["repair", "reconcile", "flag"]
@@ -32,7 +33,7 @@ class RefitSettings(Section, frozen=True):
     frozen: bool = False
 
 
-class FilterSettings(Section, frozen=True):
+class FilterSettings(Section, frozen=True, dict=True):
     mode: Mode = "repair"
     alarm_rate: Annotated[float, Meta(gt=0, le=0.2)] = 0.005
     refit: RefitSettings = field(default_factory=RefitSettings)
@@ -40,6 +41,22 @@ class FilterSettings(Section, frozen=True):
 
     def of_sensor(self, name: str) -> SensorSettings:
         """Each key comes from the sensor's own entry, else from the last pattern that sets it."""
+        return self._merged(name)
+
+    def repairs(self, name: str) -> bool:
+        """Whether this sensor's readings may be changed."""
+        return ((self.sensors and self._merged(name).mode) or self.mode) != "flag"
+
+    @cached_property
+    def modes(self) -> set[Mode]:
+        """The stream's, and those that sensors have of their own."""
+        return {self.mode, *(entry.mode for entry in self.sensors.values() if entry.mode)}
+
+    @cached_property
+    def _merged(self) -> Callable[[str], SensorSettings]:
+        return lru_cache(2 * MOST_SENSORS)(self._merge)
+
+    def _merge(self, name: str) -> SensorSettings:
         merged: dict[str, Any] = {}
         unset = SensorSettings()
         patterns = [p for p in self.sensors if p != name and fnmatchcase(name, p)]

@@ -25,23 +25,30 @@ def read_parquet(source: InputFile) -> Iterator[Chunk]:
         schema = file.schema_arrow
         if len(set(schema.names)) < len(schema):
             raise UserError(f"{source.name} has two columns of one name. Rename one.")
+        index = _index_columns(schema, source.name)
         rows, done = max(SAMPLE, source.block // (8 * len(schema) or 1)), 0
         for batch in file.iter_batches(rows, use_threads=False):
-            table = _index_first(pa.table(batch), schema)
+            table = _index_first(pa.table(batch), index)
             for part in [table] if done else [table.slice(0, SAMPLE), table.slice(SAMPLE)]:
                 yield Chunk(part, range(done + 1, done + 1 + len(part)))
                 done += len(part)
         if not done:
-            yield Chunk(_index_first(schema.empty_table(), schema), [])
-    except (pa.ArrowException, OSError) as error:
+            yield Chunk(_index_first(schema.empty_table(), index), [])
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise UserError(f"{source.name} is damaged or cut short: {error}") from None
 
 
-def _index_first(table: pa.Table, schema: pa.Schema) -> pa.Table:
+def _index_columns(schema: pa.Schema, file_name: str) -> list[str]:
+    try:
+        levels = (schema.pandas_metadata or {}).get("index_columns", [INDEX])
+        return [name for name in levels if name in schema.names]
+    except (ValueError, TypeError, AttributeError):
+        raise UserError(f"{file_name} is damaged: its pandas metadata cannot be read.") from None
+
+
+def _index_first(table: pa.Table, index: list[str]) -> pa.Table:
     """pandas stores an index last, and a nameless one under a name of its own."""
-    levels = (schema.pandas_metadata or {}).get("index_columns", [INDEX])
-    index = [name for name in levels if name in schema.names]
-    names = list(dict.fromkeys(index + schema.names))
+    names = list(dict.fromkeys(index + table.column_names))
     table = table.select(names).replace_schema_metadata()
     if INDEX in names:
         name = "time" if pa.types.is_timestamp(table[INDEX].type) else "index"

@@ -12,6 +12,7 @@ class Findings(NamedTuple):
     """The flagged readings of a column."""
 
     row: Ints
+    changed: Mask  # `value` is written in place of the reading
     flag: Codes
     cause: Codes
     value: Floats
@@ -20,8 +21,9 @@ class Findings(NamedTuple):
     estimate: Floats
 
     @classmethod
-    def of(cls, verdicts: Verdicts, cells: Ints, rows: Ints) -> "Findings":
-        return cls(rows, *(getattr(verdicts, name).take(cells) for name in cls._fields[1:]))
+    def of(cls, verdicts: Verdicts, cells: Ints, rows: Ints, changed: Mask) -> "Findings":
+        fields = (getattr(verdicts, name).take(cells) for name in cls._fields[2:])
+        return cls(rows, changed, *fields)
 
 
 class TableVerdicts(NamedTuple):
@@ -40,7 +42,7 @@ class TableVerdicts(NamedTuple):
 
 def by_column(found: list[tuple[Any, ...]], numbers: dict[str, int]) -> dict[str, Findings]:
     """`found` has runs of findings, each led by an array of their columns' numbers."""
-    nothing = tuple(np.empty(0, kind) for kind in "hqBBdddd")
+    nothing = tuple(np.empty(0, kind) for kind in "hq?BBdddd")
     column, *fields = map(np.concatenate, zip(nothing, *found, strict=True))
     order = np.argsort(column, kind="stable")
     column, fields = column[order], [field[order] for field in fields]

@@ -13,7 +13,7 @@ from streamfilter.base.words import listed
 from streamfilter.codecs.cells import number
 from streamfilter.codecs.editing import DictCodec
 from streamfilter.codecs.gateways.mapping import TagMapping
-from streamfilter.codecs.quality import OF_A_ROW, free_name, parse
+from streamfilter.codecs.quality import OF_A_ROW, free_name, is_changed, parse
 from streamfilter.pipeline.fields import kind_by_name
 from streamfilter.pipeline.streams import Streams
 from streamfilter.pipeline.tables.columns import joined_stamps, plain
@@ -34,7 +34,7 @@ class Long:
             raise UserError("output.shape: a long table keeps its shape. Whole rows need JSON.")
         if streams.settings.output.fill and len(mapping.time) > 1:
             raise UserError("output.fill: a long table needs its time in one column. Join them.")
-        self.mapping, self.value = mapping, mapping.value[0]
+        self.settings, self.mapping, self.value = streams.settings, mapping, mapping.value[0]
         self.expect(first.schema)
         self._stamp = free_name("stamp", self.schema.names)  # holds the time columns, joined
         self._field = free_name("quality", self.schema.names)
@@ -101,11 +101,15 @@ class Long:
         return tags_last | {name: rows[name] for name in self.mapping.time} | blanks
 
     def _tabulate(self, messages: list[Message]) -> Piece:
-        verdicts = parse([record[self._field] for _, record, _ in messages], defaultdict(int), 1)
+        qualities = [record[self._field] for _, record, _ in messages]
+        verdicts = parse(qualities, defaultdict(int), 1)
         rows = np.flatnonzero(verdicts.flag)
         verdicts.value[rows, 0] = [number(messages[row][1][self.value]) for row in rows.tolist()]
         of_rows = (getattr(verdicts, word) for word in OF_A_ROW)
-        judged = TableVerdicts._make((*of_rows, {self.value: Findings.of(verdicts, rows, rows)}))
+        tags = {row: next(iter(qualities[row]["sensors"])) for row in rows.tolist()}
+        changed = [is_changed(verdicts.flag.item(r), tag, self.settings) for r, tag in tags.items()]
+        found = Findings.of(verdicts, rows, rows, np.array(changed, bool))
+        judged = TableVerdicts._make((*of_rows, {self.value: found}))
         for _, record, ticket in messages if len(self.mapping.time) == 1 else ():
             ticket[self.mapping.time[0]] = record[self._stamp]  # a filled row has its own
         return pa.Table.from_pylist([ticket for _, _, ticket in messages], self.schema), judged

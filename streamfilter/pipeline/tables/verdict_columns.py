@@ -14,7 +14,6 @@ from streamfilter.codecs.quality import (
     OF_A_ROW,
     STATUSES,
     free_name,
-    is_changed,
 )
 from streamfilter.config.settings import Settings
 from streamfilter.pipeline.tables.findings import Findings, TableVerdicts
@@ -56,7 +55,7 @@ class ArrowColumns:
         )
         out.update(zip((f"{field}.{word}" for word in OF_A_ROW), of_rows, strict=True))
         for name, found in judged.findings.items():
-            if (changed := is_changed(found.flag, settings)).any():
+            if (changed := found.changed).any():
                 out[name] = self.repaired(table[name], found.row[changed], found.value[changed])
             for word, column in self._of_a_sensor(found, table[name], settings.output.codes):
                 out[free_name(f"{name}.{word}", out)] = column

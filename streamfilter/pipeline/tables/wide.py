@@ -11,7 +11,7 @@ from streamfilter.base.arrays import Ints, Mask
 from streamfilter.base.verdicts import Verdicts
 from streamfilter.base.words import require
 from streamfilter.codecs.cells import Numbers, label
-from streamfilter.codecs.quality import OF_A_ROW, OF_A_SENSOR
+from streamfilter.codecs.quality import OF_A_ROW, OF_A_SENSOR, changed_cells
 from streamfilter.codecs.stamps import StampReader, combined, joined
 from streamfilter.pipeline.batch import Batch
 from streamfilter.pipeline.fields import AFTER_TEXT, RECURRENCES, Fields, kind_by_name, stamp_fields
@@ -78,7 +78,8 @@ class Wide:
             places = np.array([numbers.get(name, -1) for name in batch.sensors], small)
             at = np.flatnonzero(verdicts.flag != 0)
             row, column = np.divmod(at, max(len(places), 1))
-            found.append((places[column], *Findings.of(verdicts, at, rows[row])))
+            changed = changed_cells(verdicts.flag, batch.sensors, self.settings).take(at)
+            found.append((places[column], *Findings.of(verdicts, at, rows[row], changed)))
 
         def decode(stream: Stream, rows: Ints) -> Batch:
             self._learn(stream, offered, rows)

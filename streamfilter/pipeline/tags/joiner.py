@@ -10,7 +10,7 @@ import msgspec
 from streamfilter.base.verdicts import Cause, Flag, Status, Verdicts
 from streamfilter.codecs.gateways.mapping import Reading
 from streamfilter.codecs.gateways.writer import TagWriter, conform
-from streamfilter.codecs.quality import Quality, entry, is_changed, unjudged
+from streamfilter.codecs.quality import Quality, entry, unjudged
 from streamfilter.codecs.stamps import DAY
 from streamfilter.config.settings.input import seconds
 from streamfilter.pipeline.batch import Batch
@@ -41,7 +41,7 @@ class Joiner:
         )
         self.intervals = Intervals()
         self.outages = Outages()
-        fill = settings.output.fill and is_changed(Flag.IMPUTED, settings)
+        fill = settings.output.fill and settings.modes != {"flag"}
         self._fills = fill and not writer.mapping.on_change
         self.queue = Queue(None if self.whole_rows else writer.message)
         self.closed: list[Row] = []  # and not yet decoded
@@ -161,9 +161,10 @@ class Joiner:
             self.values |= {
                 r.tag: r.value for r in (*map(readings.__getitem__, row.sensors), *row.estimates)
             }
-        elif row.missed and is_changed(Flag.IMPUTED, self.streams.settings):
+        elif row.missed:
             for estimate in row.estimates:
-                if estimate.tag in row.missed and estimate.tag in self.latest:
+                tag = estimate.tag
+                if tag in row.missed and tag in latest and self.streams.settings.repairs(tag):
                     self._add_estimate(estimate, row)
 
     def _pass(self, reading: Reading, reason: str) -> None:

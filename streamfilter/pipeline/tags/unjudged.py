@@ -5,7 +5,7 @@ from math import isinf, isnan
 import numpy as np
 
 from streamfilter.base.verdicts import Cause, Flag
-from streamfilter.codecs.cells import number
+from streamfilter.codecs.cells import LONGEST_NAME, number
 from streamfilter.codecs.gateways.grades import Grade
 from streamfilter.codecs.gateways.mapping import Reading
 from streamfilter.codecs.quality import entry, is_changed
@@ -13,14 +13,14 @@ from streamfilter.config.settings import Settings
 from streamfilter.config.settings.filter import SensorSettings
 from streamfilter.pipeline.fields import kind_by_name
 
-UNDECLARED = SensorSettings()
-
 
 def screen(reading: Reading, settings: Settings) -> None:
     """Empty a number that its source or the settings rule out. It has no estimate."""
-    cause = _fault(reading, settings.sensors.get(reading.tag, UNDECLARED))
+    if len(reading.tag) > LONGEST_NAME:  # no sensor's, and too long to remember
+        return
+    cause = _fault(reading, settings.of_sensor(reading.tag))
     if cause and not kind_by_name(reading.tag, settings):
-        emptied = is_changed(Flag.MISSING, settings)
+        emptied = is_changed(Flag.MISSING, reading.tag, settings)
         flag = Flag.MISSING if emptied else Flag.SUSPECT
         reading.finding = entry(flag, cause, reading.cell, settings.output.codes)
         reading.change = (None,) if emptied else ()
