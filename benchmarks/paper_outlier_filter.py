@@ -65,15 +65,19 @@ def quasi_bayes(dirty, others):
     return QuasiBayesFilter(dirty[:ITEMS]).process(dirty).value
 
 
-def default_with_neighbours(dirty, others):
+def default_with_neighbours(dirty, others, mode="repair"):
     rows = np.column_stack([dirty, others])
-    stream = Filter(FilterSettings())
+    stream = Filter(FilterSettings(mode=mode))
     stream.add_sensors(map(str, range(rows.shape[1])))
     return stream.process(RowBatch.untimed(rows)).value[:, 0]
 
 
 def default_alone(dirty, others):
     return default_with_neighbours(dirty, others[:, :0])
+
+
+def reconciled_with_neighbours(dirty, others):
+    return default_with_neighbours(dirty, others, "reconcile")
 
 
 def prediction_error(filtered, clean):
@@ -86,7 +90,7 @@ def main(path):
     counts = pd.read_csv(path).select_dtypes("number").iloc[: 2 * ITEMS].dropna(axis=1)
     counts = counts.to_numpy(float)
     filters = quasi_bayes, block_filter, median_filter, default_alone, default_with_neighbours
-    results = []
+    filters, results = (*filters, reconciled_with_neighbours), []
     for case in "all big", "all small", "big, then small", "very long block":
         for c, clean in enumerate(counts.T):
             dirty = corrupt(clean, case, np.random.default_rng(c))

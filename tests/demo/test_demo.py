@@ -29,6 +29,26 @@ def test_it_finds_each_fault_and_spares_the_event(tmp_path):
     assert "process event" in (tmp_path / "demo.html").read_text("utf-8")
 
 
+def test_the_summary_tells_what_was_replaced_from_what_was_kept():
+    plant, verdicts = run_reactor(), demo.clean(run_reactor(), demo.settings_for(None), None)
+    faulty = plant.readings != plant.truth
+    changed = verdicts.value != plant.readings
+    pattern = r"([\d,]+) of ([\d,]+) replaced or filled, ([\d,]+) flagged and kept, ([\d,]+) missed"
+    figures = re.search(pattern, run().stdout).groups()
+    replaced, total, kept, missed = (int(figure.replace(",", "")) for figure in figures)
+    assert (replaced, total) == ((changed & faulty).sum(), faulty.sum())
+    assert replaced + kept + missed == total
+    assert kept > missed
+
+
+def test_looking_ahead_finds_one_event_and_changes_none_of_its_readings():
+    run("--save", "plant.csv")
+    CliRunner().invoke(main, "clean plant.csv -o clean.csv --incidents incidents.csv")
+    raw, cleaned, incidents = map(pd.read_csv, ("plant.csv", "clean.csv", "incidents.csv"))
+    assert (incidents["kind"] == "event").sum() == 1
+    pd.testing.assert_frame_equal(cleaned.loc[EVENT, raw.columns], raw.loc[EVENT])
+
+
 def test_a_real_broker_gives_the_same(broker):
     assert run("--kafka", broker.address).stdout == run().stdout
 
