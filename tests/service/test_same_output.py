@@ -1,4 +1,4 @@
-"""A real broker gives what a file and Python give, in every format."""
+"""A real broker gives what a file cleaned live and Python give, in every format."""
 
 import json
 import zlib
@@ -28,7 +28,7 @@ def as_messages(pairs):
 def from_file(tmp_path_factory):
     raw, clean = (tmp_path_factory.mktemp("files") / name for name in ("raw.csv", "clean.csv"))
     FRAME.to_csv(raw, index=False)
-    assert CliRunner().invoke(main, ["clean", str(raw), "-o", str(clean)]).exit_code == 0
+    assert CliRunner().invoke(main, ["clean", str(raw), "-o", str(clean), "--live"]).exit_code == 0
     table = pd.read_csv(clean)
     assert not table[SENSORS].equals(FRAME[SENSORS])
     return table
