@@ -11,7 +11,7 @@ from tests.pipeline.running import clean, records
 
 
 def test_later_output_is_as_without_them(make_rig):
-    rows, strays = records(plant(300)), {f"x{n}": n + 0.5 for n in range(9000)}
+    rows, strays = records(plant(300)), {f"x{n}": n + 0.25 for n in range(9000)}
     sent = [row | strays if at in (0, 200) else row for at, row in enumerate(rows)]
     messages = [(None, json.dumps(row).encode(), None, None) for row in sent]
     kafka = make_rig().settings.kafka
