@@ -6,6 +6,7 @@ reply/ID            the partition's answer, committed together with the new stat
 
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from datetime import timedelta
 from fnmatch import fnmatchcase
 from math import inf
@@ -22,7 +23,7 @@ from streamfilter.service.interfaces import Message
 from streamfilter.service.state_log import split_bytes
 
 Action = Literal[
-    "freeze", "unfreeze", "pin", "rollback", "trust", "retire", "maintenance", "resume"
+    "freeze", "unfreeze", "pin", "rollback", "trust", "confirm", "retire", "maintenance", "resume"
 ]
 DONE = {
     "freeze": "Refits were stopped.",
@@ -30,6 +31,7 @@ DONE = {
     "pin": "A stored model was put in, and frozen.",
     "rollback": "A stored model was put in.",
     "trust": "Its new level was accepted.",
+    "confirm": "Its fault was confirmed, and is repaired until it ends.",
     "retire": "It was retired, and is no longer judged.",
     "resume": "It is judged again.",
 }
@@ -73,6 +75,12 @@ class Command(msgspec.Struct, frozen=True):
         elif self.action == "maintenance":
             found = self._among(stream.columns) if self.sensor else [WHOLE_STREAM]
             maintenance.start(found, self.field or now + self.seconds)
+        elif self.action == "confirm":
+            found = []
+            for sensor in self._among(stream.columns):
+                with suppress(UserError):  # no fault of it is suspected
+                    stream.filter.confirm(sensor)
+                    found.append(sensor)
         else:
             found = self._among(fields.sensors if self.action == "retire" else stream.columns)
             maintenance.end(found)

@@ -12,6 +12,7 @@ from streamfilter.service.broker import broker_for
 from streamfilter.service.commands import Command
 from streamfilter.service.incidents import incident_message
 from streamfilter.simulation.plant import simulate
+from tests.encodings.running import wave
 from tests.pipeline.running import feed, pipeline
 from tests.service.mqtt_rig import on_topics
 from tests.service.rig import START
@@ -178,6 +179,24 @@ def test_maintenance_by_pattern_by_field_and_by_time():
     assert untouched(records[460:480]) == {False}
     Command("resume").apply(pipe.streams, 0)
     assert untouched(records[480:], lifted=True) == {False}
+
+
+def test_a_confirmed_fault_is_repaired_and_a_trusted_level_is_not():
+    records, pipe = wave(1000), pipeline()
+    shifted = [record | {"a": record["a"] + 15} for record in records]
+
+    def flags(part):
+        qualities = (json.loads(value)["quality"] for _, value in feed(pipe, part))
+        return {quality["sensors"].get("a", {}).get("flag") for quality in qualities}
+
+    flags(records[:900])
+    assert not Command("confirm", sensor="*").apply(pipe.streams, 0)
+    flags(shifted[900:920])
+    [record] = Command("confirm", sensor="*").apply(pipe.streams, 0)
+    assert (record.cause, record.sensors) == ("confirm", ["a"])
+    assert flags(shifted[920:950]) == {"replaced"}
+    Command("trust", sensor="a").apply(pipe.streams, 0)
+    assert "replaced" not in flags(shifted[950:])
 
 
 def test_a_wide_incident_is_cut_to_fit():

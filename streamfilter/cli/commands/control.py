@@ -13,6 +13,7 @@ from streamfilter.cli.connection import connected, service_config
 from streamfilter.cli.options import DURATION
 
 SHOWN = 10  # names in a confirmation
+LACKING = {"confirm": "suspects a fault of that sensor", "resume": "has such a thing to resume"}
 
 
 def choosing_streams(command: Callable[..., None]) -> Callable[..., None]:
@@ -47,7 +48,7 @@ def send(done: str, config: str, partition: int | None, wait: float, **fields: A
         touched = remote_control.send(broker, Command(**fields), partition, wait)
     if not touched:
         raise UserError(
-            "no running stream matches, so nothing changed. "
+            f"no running stream {LACKING.get(fields['action'], 'matches')}, so nothing changed. "
             "`streamfilter control streams --sensors` lists the streams and their sensors."
         )
     click.echo(f"{done} {listed([*map(shown, touched)], SHOWN)}.", err=True)
@@ -154,6 +155,14 @@ def resume(sensor: str, **options: Any) -> None:
 def trust(sensor: str, **options: Any) -> None:
     """Accept SENSOR's new level, as after a recalibration."""
     send(_of(sensor, "Trusting"), action="trust", sensor=sensor, **options)
+
+
+@command.command()
+@click.argument("sensor")
+@awaiting_reply
+def confirm(sensor: str, **options: Any) -> None:
+    """Confirm SENSOR's suspected fault, so that it is repaired from now on."""
+    send(_of(sensor, "Confirmed the fault of"), action="confirm", sensor=sensor, **options)
 
 
 @command.command()
