@@ -278,7 +278,9 @@ def _note_revision(
     recovered = int(over.count) - 1 if returned else 0
     brief = returned and abs(rows) - recovered <= jumps.BRIEF and episode.test < Test.RAMP.value
     alone = episode.company < jumps.ALONE and sensor.signal.kind == Kind.LEVEL.value
-    spike = brief and alone and episode.scaled_jump > jumps.SHARP / 2
+    spike = (
+        brief and alone and episode.snap > onsets.NOTABLE and episode.scaled_jump > jumps.SHARP / 2
+    )
     broken = episode.likeliest != LIVE or episode.test == Test.SPIKE.value or episode.absurd > 0
     sure = episode.certainty > (SURELY_BROKEN if broken else SURELY_SHIFTED)
     revision[0], revision[3] = abs(rows) if spike else rows * (sure or rows < 0), recovered

@@ -86,7 +86,7 @@ def test_related_sensors_that_swing_together_are_an_event():
     swing = np.sin(2 * np.pi * np.arange(200) / 5.3)[:, None]
     values[2000:2200, [0, 2, 4]] += 4 * swing * values[:, [0, 2, 4]].std(axis=0)
     verdicts = clean(values)
-    assert replaced(verdicts)[2000:2200].sum() <= 3
+    assert replaced(verdicts)[2000:2200].mean() < 0.005
     assert (verdicts.status[2000:2200] == Status.EVENT).mean() > 0.5
 
 

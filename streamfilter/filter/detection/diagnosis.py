@@ -7,7 +7,16 @@ import math
 from collections.abc import Sequence
 
 from streamfilter.base.jit import inline
-from streamfilter.filter.detection import context, episodes, flats, jumps, offsets, onsets, shapes
+from streamfilter.filter.detection import (
+    context,
+    episodes,
+    flats,
+    jumps,
+    offsets,
+    onsets,
+    ramps,
+    shapes,
+)
 from streamfilter.filter.detection.classifier import (
     CERTAIN,
     DRIFT,
@@ -19,7 +28,7 @@ from streamfilter.filter.detection.classifier import (
 )
 from streamfilter.filter.detection.shapes import DEAD, DECIMAL, LIVE, NOISE, OVER, SPIKE
 from streamfilter.filter.signals import tails
-from streamfilter.filter.state import Group, Kind, Sensor, Stream, Test
+from streamfilter.filter.state import STRIDES, TRAIL, Group, Kind, Sensor, Stream, Test
 
 TURNS = 4  # slow doubts are raised once in so many records
 YOUNG = 16  # records, in which an episode is judged at each reading
@@ -127,6 +136,7 @@ def _follow(
         episode.shift_odds = max(episode.shift_odds, least)
         episode.mean_odds += 0.3 * (episode.shift_odds - episode.mean_odds)
         if episode.length > PATIENCE and episode.likeliest == LIVE and least < 0 and not twin:
+            ramps.erase(sensor.trail, TRAIL * STRIDES[-1], cell.signal - cell.level)
             return episodes.close(stream, sensor, cell, 0.0)
     fault = (1 - over) * probability(episode.shift_odds)
     episode.odds = math.log((fault + 1e-9) / (1 - fault + 1e-9))

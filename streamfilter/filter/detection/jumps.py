@@ -145,7 +145,11 @@ def _with_rules(stream: Stream, sensor: Sensor, others: Company, twin: bool, odd
         return max(odds, CERTAIN / 4)
     if in_all(others) > ALONE or abs(value - signal.last) < departure / 2:
         return odds
-    if twin and is_far_from_twins(sensor, value - cell.level) and departure > 3 * cell.error:
+    if (
+        twin
+        and jump.in_steps > 3
+        and is_far_from_twins(sensor, min(abs(value - cell.level), departure))
+    ):
         return max(odds, CERTAIN / 4)
     if jump.surprisal < RARE:
         return odds

@@ -162,7 +162,8 @@ def test_ramp(
     cell, track, episode, trail = sensor.cell, sensor.track, sensor.episode, sensor.trail
     slow = (stream.rows + i) % STRIDES[1] == SLOW_TURN
     trail.odds = -CERTAIN
-    if not (slow or ramps.is_astray(sensor)) or context.is_swept_up(stream, sensor):
+    saturated = sensor.run.length > 0 and runs.is_saturated(sensor, cell.signal)
+    if not (slow or ramps.is_astray(sensor)) or saturated or context.is_swept_up(stream, sensor):
         return
     ramp = ramps.fit(sensor, int(slow))
     if abs(ramp.height) < max(LEAST_RAMP * sensor.fit.sigma, LEAST_STRAIGHTNESS * ramp.misfit):

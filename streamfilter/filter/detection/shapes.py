@@ -182,6 +182,7 @@ def _carried(sensor: Sensor, cell: Cell, step: float, error: float) -> tuple[flo
     as_dead = density(value - dead.value, quiet + 0.3 * min(sensor.signal.resolution, step))
     as_dead *= abs(departure) > 2 * error and (still or dead.count <= SPIKE)
     as_decimal = _slipped(sensor, cell, decimal.value, _predicted(sensor, cell, decimal), step)
+    as_decimal *= 1.0 if abs(value / decimal.value - cell.guess) < TELLING * error else 0.1
     as_over = _healthy(sensor, value - _predicted(sensor, cell, accounts[OVER]), step)
     return as_live, as_noise, as_dead, as_decimal, as_over
 

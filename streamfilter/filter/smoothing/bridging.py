@@ -15,6 +15,7 @@ from streamfilter.filter.smoothing.hindsight import is_fault
 from streamfilter.filter.state import LONG_OUTAGE, Kind
 
 LIVE_SHARE = 0.4  # of the live estimate, which knows regimes and cycles, once it is bent to the end
+SLOPING = 16  # readings, from which a shift may have a slope
 SHIFTS = (Cause.OFFSET, Cause.DRIFT)
 
 
@@ -115,7 +116,7 @@ def _recovered(readings: Floats, bridged: Floats, error: Floats, causes: np.ndar
         rest = readings / 10 ** np.round(np.log10(ratio)) - bridged
     elif cause in SHIFTS:
         rows, departure = np.arange(len(readings)), readings - bridged
-        line = np.polyfit(rows, departure, int(cause == Cause.DRIFT), w=error**-1.5)
+        line = np.polyfit(rows, departure, int(len(rows) > SLOPING), w=error**-1.5)
         rest = departure - np.polyval(line, rows)
     else:
         return np.zeros(len(readings))
