@@ -133,6 +133,8 @@ def take(memory: Memory, proposal: Proposal, with_models: bool) -> None:
     _set(fits, used, habits, measured)
     _set(fits, used, baseline, new if in_event else measured)
     _set(fits, used, proposal.cues, measured)
+    known = measured & ~new
+    ends[:, known] = ends[:, known].clip(signal["low"][used[known]], signal["high"][used[known]])
     signal["low"][used[measured]], signal["high"][used[measured]] = ends[:, measured]
     if not in_event:
         memory.stream["event_age"] = memory.stream["unrest"] = 0

@@ -279,6 +279,7 @@ class Episode(Record):
     open: int
     test: int
     length: int
+    broken: int  # readings in it that gave the fault away
     unseen: int  # records of it that had passed when it opened
     odds: float  # log odds that the reading is faulty now
     mean_odds: float

@@ -281,7 +281,7 @@ def _note_revision(
     spike = (
         brief and alone and episode.snap > onsets.NOTABLE and episode.scaled_jump > jumps.SHARP / 2
     )
-    broken = episode.likeliest != LIVE or episode.test == Test.SPIKE.value or episode.absurd > 0
+    broken = 2 * episode.broken > episode.length - episode.unseen - recovered
     sure = episode.certainty > (SURELY_BROKEN if broken else SURELY_SHIFTED)
     revision[0], revision[3] = abs(rows) if spike else rows * (sure or rows < 0), recovered
     revision[1] = Cause.SPIKE.value if spike else verdict.cause(episode)

@@ -44,7 +44,7 @@ def company(group: Group, sensors: Sequence[Sensor], i: int, row: int) -> Compan
         correlation, joined = group.correlations[i, j], abs(other.jump.row - row) <= TOGETHER
         strength = joined * min(max(other.jump.surprisal - FAINT, 0.0) / (STRONG - FAINT), 1.0)
         if other.signal.kind == Kind.STATE.value:
-            state = max(state, strength, correlation**2 * joined)
+            state = max(state, strength, correlation**2 * (strength > 0))
             continue
         strength *= min(LIKE_SIZE * other.jump.in_steps / (me.jump.in_steps + 1), 1.0)
         related, moved = max(related, correlation * strength), moved + strength

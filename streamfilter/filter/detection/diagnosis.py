@@ -137,6 +137,7 @@ def _follow(
         episode.mean_odds += 0.3 * (episode.shift_odds - episode.mean_odds)
         if episode.length > PATIENCE and episode.likeliest == LIVE and least < 0 and not twin:
             ramps.erase(sensor.trail, TRAIL * STRIDES[-1], cell.signal - cell.level)
+            sensor.trusted_until = stream.rows + PATIENCE // 3  # until the models have followed
             return episodes.close(stream, sensor, cell, 0.0)
     fault = (1 - over) * probability(episode.shift_odds)
     episode.odds = math.log((fault + 1e-9) / (1 - fault + 1e-9))
@@ -161,6 +162,7 @@ def _least_odds(sensor: Sensor, twin: bool) -> float:
     outside = context.beyond(cell.signal, signal.low, signal.high) > 0
     settled = episode.mean_odds > SETTLED_ODDS and episode.length > SETTLED
     contradicted = twin and context.is_far_from_twins(sensor, episode.departure)
+    contradicted &= episode.mean_odds > 0
     if (
         episode.confirmed
         or (episode.absurd and jumps.is_absurd(sensor, cell.signal))

@@ -28,7 +28,7 @@ def begin(sensor: Sensor, cell: Cell, test: int, odds: float, length: int) -> No
     episode.first, episode.estimate = cell.signal, cell.guess
     episode.jump, episode.turbulence = cell.signal - cell.guess, 0.0
     episode.scaled_jump = abs(episode.jump) / local_scale(sensor, cell)
-    episode.flat_odds, episode.confirmed = -CERTAIN, False
+    episode.flat_odds, episode.confirmed, episode.broken = -CERTAIN, False, 0
     if test != Test.SPIKE.value:
         episode.absurd = episode.sharp = False
         episode.company = 0.0

@@ -90,7 +90,7 @@ def is_absurd(sensor: Sensor, value: float) -> bool:
 
 @inline
 def odds(
-    stream: Stream, sensor: Sensor, others: Company, twin: bool, classifier: Classifier
+    stream: Stream, sensor: Sensor, others: Company, twins: int, classifier: Classifier
 ) -> float:
     """The log odds that the reading is faulty."""
     cell, track, fit, signal = sensor.cell, sensor.track, sensor.fit, sensor.signal
@@ -130,11 +130,11 @@ def odds(
         spike_rate=log_rate_of(stream, sensor, Test.SPIKE.value),
         step_rate=log_rate_of(stream, sensor, Test.STEP.value),
     )
-    return _with_rules(stream, sensor, others, twin, log_odds(classifier, features))
+    return _with_rules(stream, sensor, others, twins, log_odds(classifier, features))
 
 
 @inline
-def _with_rules(stream: Stream, sensor: Sensor, others: Company, twin: bool, odds: float) -> float:
+def _with_rules(stream: Stream, sensor: Sensor, others: Company, twins: int, odds: float) -> float:
     """What needs no history of faults."""
     cell, signal, jump = sensor.cell, sensor.signal, sensor.jump
     value, departure = cell.signal, abs(cell.signal - cell.guess)
@@ -143,15 +143,13 @@ def _with_rules(stream: Stream, sensor: Sensor, others: Company, twin: bool, odd
     flickers = jump.rail_row > 0 and stream.rows - jump.rail_row < FLICKER
     if flickers and abs(value - jump.rail) < 0.005 * departure:
         return max(odds, CERTAIN / 4)
-    if in_all(others) > ALONE or abs(value - signal.last) < departure / 2:
+    if in_all(others) > ALONE:
         return odds
-    if (
-        twin
-        and jump.in_steps > 3
-        and is_far_from_twins(sensor, min(abs(value - cell.level), departure))
-    ):
+    moved = abs(value - signal.last) > departure / 2
+    outvoted = twins > 1 or (twins == 1 and moved and jump.in_steps > LEAP)
+    if outvoted and is_far_from_twins(sensor, min(abs(value - cell.level), departure)):
         return max(odds, CERTAIN / 4)
-    if jump.surprisal < RARE:
+    if not moved or jump.surprisal < RARE:
         return odds
     outside = beyond(value, signal.low, signal.high) > OUTSIDE * (signal.high - signal.low)
     outside |= jump.surprisal > UNHEARD_OF and jump.in_steps > LEAP

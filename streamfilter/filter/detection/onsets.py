@@ -50,7 +50,7 @@ def test_jump(
     sensor = sensors[group.members[i]]
     cell, episode, signal = sensor.cell, sensor.episode, sensor.signal
     others = context.company(group, sensors, i, stream.rows)
-    odds = jumps.odds(stream, sensor, others, context.twins(group, sensors, i) > 0, classifier)
+    odds = jumps.odds(stream, sensor, others, context.twins(group, sensors, i), classifier)
     if context.is_wild(group, sensors, i):
         odds = max(odds, 1.0)
     absurd, explained = jumps.is_absurd(sensor, cell.signal), context.explains(others)
@@ -93,6 +93,8 @@ def _missed_fault(stream: Stream, sensor: Sensor, cell: Cell) -> int:
         rows, test = ramp.marks * STRIDES[0], Test.RAMP.value
     context.confirm(stream, sensor, test, MISSED)
     sensor.episode.test, sensor.episode.likeliest, sensor.episode.absurd = test, LIVE, False
+    sensor.episode.broken = sensor.episode.unseen = 0
+    sensor.episode.length = rows
     sensor.episode.certainty, sensor.episode.accounts[OVER].weight = MISSED, 0.0
     last.accepted, track.age = 0.0, rows
     track.anchor.residual = track.anchor.standing = 0.0

@@ -146,6 +146,9 @@ def follow(sensor: Sensor, cell: Cell) -> None:
         accounts[shape].weight = kept + started[shape]
         if started[shape] > kept:
             _restart(sensor, cell, shape, error)
+    live = accounts[LIVE]
+    if 1 < live.count < episode.length - 1 and abs(live.value) < error:  # it restarted with no bias
+        accounts[OVER].weight, live.weight = accounts[OVER].weight + live.weight, 0.0
     _normalise(episode)
 
 
@@ -254,14 +257,16 @@ def _learn_scale(account: Account, error: float, rate: float) -> None:
 
 @inline
 def _normalise(episode: Episode) -> None:
-    """Make the weights add up to one, and name the likeliest shape of fault."""
-    accounts, total, episode.likeliest = episode.accounts, 1e-300, LIVE
+    """Make the weights add up to one, and name the likeliest shape while the fault lasts."""
+    accounts, total, likeliest = episode.accounts, 1e-300, LIVE
     for shape in range(len(accounts)):
         total += accounts[shape].weight
-        if shape != OVER and accounts[shape].weight > accounts[episode.likeliest].weight:
-            episode.likeliest = shape
+        if shape != OVER and accounts[shape].weight > accounts[likeliest].weight:
+            likeliest = shape
     for shape in range(len(accounts)):
         accounts[shape].weight /= total
+    if accounts[OVER].weight < 0.5:
+        episode.likeliest = likeliest
 
 
 @inline

@@ -8,12 +8,13 @@ from streamfilter.filter.prediction.past import assign, copy_anchor, remember
 from streamfilter.filter.signals import tails
 from streamfilter.filter.signals.reading import attainable
 from streamfilter.filter.signals.rules import is_plausible_code
-from streamfilter.filter.state import AGES, LONG_OUTAGE, RESTS, Cell, Sensor
+from streamfilter.filter.state import AGES, LONG_OUTAGE, RESTS, Cell, Kind, Sensor
 
 BRIEF = 2  # after an outage this short, the sensor predicts others at once
 MEMORY = 6000.0  # records, of a sensor's habits
 UPKEEP = 128  # records between refits of its tails
 DOUBTFUL_REST = 0.1  # the weight of a large residual in a run, which may yet turn out stuck
+WIDENING = 0.02  # of its range, in a record
 SEASONED, SPELL = 3500, 512  # past so many signals, it is backtested in one spell of four
 VOLATILITY_RATE, STANDING_RATE, CYCLE_RATE, PEAK_RATE = 0.12, 0.04, 0.1, 0.03
 
@@ -28,9 +29,16 @@ def local_scale(sensor: Sensor, cell: Cell) -> float:
 
 @inline
 def widen_range(sensor: Sensor, value: float) -> None:
+    """By degrees, unless the process has moved: one wild reading must not make its like possible."""
     signal = sensor.signal
-    if not is_plausible_code(value):
-        signal.low, signal.high = min(signal.low, value), max(signal.high, value)
+    if signal.low <= value <= signal.high or is_plausible_code(value):
+        return
+    if sensor.fit.modelled and not sensor.run.explained and signal.kind == Kind.LEVEL.value:
+        most = (
+            WIDENING * (signal.high - signal.low) + sensor.track.surprises.large * sensor.fit.unit
+        )
+        value = min(max(value, signal.low - most), signal.high + most)
+    signal.low, signal.high = min(signal.low, value), max(signal.high, value)
 
 
 @inline

@@ -56,7 +56,8 @@ def judge(stream: Stream, group: Group, sensors: Sequence[Sensor], i: int) -> No
     sensor = sensors[group.members[i]]
     cell, episode = sensor.cell, sensor.episode
     estimate = cell.cleaned = attainable(sensor, episode.estimate)
-    cell.origin = Origin.FAULTY.value
+    cell.origin, broken = Origin.FAULTY.value, _is_broken(sensor, cell)
+    episode.broken += broken
     if episode.odds < 0 and not episode.sharp:
         if episode.odds > UNUSUAL:
             cell.flag, cell.cause = Flag.SUSPECT.value, Cause.UNUSUAL.value
@@ -67,7 +68,7 @@ def judge(stream: Stream, group: Group, sensors: Sequence[Sensor], i: int) -> No
     worthwhile = change > max(1.2 * sensor.signal.resolution, flat * LEAST_REPAIR * cell.error)
     worthwhile |= sensor.signal.kind == Kind.COUNTER.value
     sure = episode.odds > (STUCK if flat else 0.0) and worthwhile
-    if not (sure and (_is_broken(sensor, cell) or replaces_shifts(group, sensors, i))):
+    if not (sure and (broken or replaces_shifts(group, sensors, i))):
         cell.value, cell.estimate = cell.reading, cell.value
     elif _is_lost(stream, sensor):
         leave_empty(cell)

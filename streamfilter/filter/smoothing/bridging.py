@@ -82,6 +82,9 @@ def bridge(
         at = row[cells], column[cells[0]]
         error = NORMAL_SPREAD * (onward * narrowing)[cells]
         value[cells] += _recovered(readings[at], value[cells], error, cause[at])
+    slight = np.abs(value - readings[row, column]) < 1.2 * sensors["signal"]["resolution"][column]
+    slight &= faults & (flag[row, column] == Flag.REPLACED)
+    held.flag[row[slight], members[column[slight]]] = Flag.SUSPECT
     _write(
         held,
         row,
