@@ -68,6 +68,8 @@ class Filter:
         gone = set(names)
         if self.memory.keep(np.array([name not in gone for name in self.sensors], bool)):
             self._refit(always=True)
+            covered = [n for members, _ in self.memory.models for n in members]
+            self.memory.sensors["fit"]["modelled"] &= np.isin(np.arange(len(self.sensors)), covered)
 
     def process(self, rows: RowBatch, revisions: Ints = running.NO_REVISIONS) -> Verdicts:
         """Judge rows with a column for each of `sensors`. `LookAhead` asks for `revisions`."""

@@ -5,6 +5,7 @@ place and no further, so the result is the same for any batch size.
 """
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -142,9 +143,10 @@ class LookAhead:
         self._settled = stop
 
     def _smooth(self, held: Verdicts, readings: Floats) -> None:
+        """If the autoregression is unstable, the live estimates stay."""
         hindsight.spare_steps(held)
         sensors = self.filter.memory.sensors
-        with one_thread():
+        with one_thread(), suppress(np.linalg.LinAlgError):
             if not self._models or self.filter.records - self._fitted > min(
                 self._fitted // 3, REFIT
             ):

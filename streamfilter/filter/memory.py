@@ -76,16 +76,14 @@ class Memory:
         """Drop the other columns. True if a group lost a member, and so its model."""
         recent = [rows[:, kept] for rows in self._recent_window()]
         whole = [(members, model) for members, model in self.models if kept[members].all()]
-        broken = [members for members, _ in self.models if not kept[members].all()]
-        for members in broken:
-            self.sensors["fit"]["modelled"][members] = False
+        broken = len(whole) < len(self.models)
         cues = self.sensors["fit"]["cue"]
         cues[:] = np.append(0, kept * kept.cumsum())[cues]
         self.names, self.sensors = tuple(compress(self.names, kept)), self.sensors[kept]
         self._lay_window(recent)
         self.use([(kept.cumsum()[members] - 1, model) for members, model in whole])
         self._declare()
-        return bool(broken)
+        return broken
 
     def recent(self) -> tuple[Floats, Codes]:
         """The window's values and origins, oldest row first."""

@@ -100,7 +100,7 @@ def _take_habits(sensors: Records, old: Records) -> None:
         rests[name] = np.take_along_axis(old["rests"][name], longest[:, : rests.shape[1]], 1)
 
     was = old["episode"]
-    episode["open"] = was["open"] * (was["odds"] > 0) * sensors["fit"]["modelled"]
+    episode["open"] = was["open"] * (was["odds"] > 0)
     episode["test"], episode["length"] = TESTS_OF_QUESTIONS[was["question"]], was["length"]
     for name in ("odds", "mean_odds", "onset_odds", "shift_odds"):
         episode[name] = was["odds"]
@@ -108,7 +108,7 @@ def _take_habits(sensors: Records, old: Records) -> None:
         was["bias"], was["bias"], sensors["fit"]["unit"]
     )
     episode["likeliest"] = np.where(episode["test"] == Test.FLAT, Shape.DEAD, Shape.LIVE)
-    episode["precision"] = 1 / sensors["fit"]["sigma"] ** 2
+    episode["precision"] = 1 / sensors["fit"]["sigma"].clip(1e-100) ** 2
     accounts = episode["accounts"]
     accounts["weight"], accounts["count"], accounts["value"] = 0, 1, 1
     accounts["scale"], accounts["past"] = sensors["fit"]["sigma"][:, None], track["past"][:, None]

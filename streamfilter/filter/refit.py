@@ -51,6 +51,7 @@ def propose(memory: Memory) -> Proposal | None:
         return None
     new = _is_new(sensors, learned.kind)
     latest = np.where(new, signal["reading"], sensors["track"]["past"]["last"])
+    latest[new & (learned.kind == Kind.COUNTER)] = 0.0
     kinds.to_signals(learned, rows, good, latest)
     screened = used[new[used] & np.isin(learned.kind[used], (Kind.LEVEL, Kind.COUNTER))]
     outliers[:, screened] |= screen(rows[:, screened])

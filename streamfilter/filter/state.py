@@ -347,7 +347,8 @@ class Sensor(Record):
     faults: Annotated[Floats, len(Test)]  # its own part of the stream's
     smoothed: float  # the cleaned signal, for alarms
     baseline_z: float
-    trusted_until: int
+    trusted_until: int  # neither tested nor alarmed on
+    settling_until: int  # not tested, while the models learn its new level
     believed_at: float  # the time of the last believed signal
     cycle: Cycle
 
@@ -380,7 +381,8 @@ class Clock(Record):
     """Times are in seconds since 1970, and NaN where unknown."""
 
     now: float  # of the newest live record
-    before: float  # and of the one before it
+    before: float  # of the last one before a pause
+    since_pause: int  # records
     period: float  # the usual step
     late: int  # records in a row
     slot: int

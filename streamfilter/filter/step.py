@@ -167,11 +167,18 @@ def _pass_on(sensor: Sensor, cell: Cell) -> None:
     """A sensor that no model covers: only the rules apply."""
     verdict.keep(cell)
     cell.score = sensor.baseline_z = 0.0
+    sensor.episode.open &= sensor.run.length > 0
     if cell.cause:
         cell.origin = Origin.ABSENT.value
         verdict.leave_empty(cell)
         if cell.cause == Cause.GAP.value and not (sensor.signal.readings or sensor.signal.code):
             cell.flag, cell.cause = Flag.GOOD.value, Cause.NONE.value  # it has yet to appear
+    elif sensor.episode.open:  # it has left the models while stuck
+        cell.flag, cell.cause, cell.origin = (
+            Flag.SUSPECT.value,
+            Cause.STUCK.value,
+            Origin.FAULTY.value,
+        )
     elif cell.signal == cell.signal:
         tracking.widen_range(sensor, cell.signal)
         cycles.note(sensor.cycle, cell.signal)

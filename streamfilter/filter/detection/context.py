@@ -115,11 +115,15 @@ def roughness(sensor: Sensor) -> float:
 
 
 @inline
+def zigzags(sensor: Sensor) -> bool:
+    least = max(WILDER * sensor.track.peak_zigzag, LEAST_ZIGZAG * sensor.fit.sigma)
+    return sensor.signal.zigzag > least and sensor.signal.kind == Kind.LEVEL.value
+
+
+@inline
 def is_wild(group: Group, sensors: Sequence[Sensor], i: int) -> bool:
     """Whether the sensor zigzags as it never has, and no related one does."""
-    sensor = sensors[group.members[i]]
-    least = max(WILDER * sensor.track.peak_zigzag, LEAST_ZIGZAG * sensor.fit.sigma)
-    if sensor.signal.zigzag < least or sensor.signal.kind != Kind.LEVEL.value:
+    if not zigzags(sensors[group.members[i]]):
         return False
     for j in range(group.width):
         other = sensors[group.members[j]]

@@ -34,6 +34,8 @@ TURNS = 4  # slow doubts are raised once in so many records
 YOUNG = 16  # records, in which an episode is judged at each reading
 PATIENCE = 1500  # records, after which a shift that no twin contradicts is the new level
 ENDED, SPIKE_ENDED = 0.95, 0.8  # the chance that a fault is over, at which its episode closes
+SETTLING = 600  # records, in which the models learn a new level
+FARTHEST = 30.0  # in σ: an idle sensor that stays further out has started to work
 NEW_JUMP = 5.0  # the surprisal of a jump that is tested anew, within a doubtful episode
 RETURNING, SNAP_WEIGHT = 2.0, 0.7  # log odds: of a spike's return, and for each nat of a snap's
 BROKEN_SHAPE = 1.5  # log odds that a dead or a decimal shape adds
@@ -57,7 +59,9 @@ def examine(
         if episode.open:
             shapes.skip(sensor, cell)
         return 0
-    if cell.bound or signal.kind == Kind.STATE.value or stream.rows < sensor.trusted_until:
+    untested = stream.rows < max(sensor.trusted_until, sensor.settling_until)
+    untested |= signal.kind == Kind.COUNTER.value and signal.falls >= 1 and not sensor.declared.kind
+    if cell.bound or signal.kind == Kind.STATE.value or untested:
         return 0
     counter, revised = signal.kind == Kind.COUNTER.value, 0
     if run.length and (turn or run.length <= 2 * TURNS) and not (counter and cell.signal):
@@ -71,7 +75,8 @@ def examine(
         return revised
     if episode.open:
         revised = _follow(stream, group, sensors, i, turn, classifiers[OFFSET])
-        if revised > 0 or (episode.open and episode.mean_odds > 0):
+        settling = stream.rows < sensor.settling_until
+        if revised > 0 or settling or (episode.open and episode.mean_odds > 0):
             return revised
         cell.isolated = False
     if revised < 0:
@@ -116,7 +121,8 @@ def _follow(
 
     shapes.follow(sensor, cell)
     over = accounts[OVER].weight
-    if over > (SPIKE_ENDED if episode.test == Test.SPIKE.value else ENDED):
+    lull = episode.length > 5 * SETTLED and context.zigzags(sensor)  # noise comes near by chance
+    if over > (SPIKE_ENDED if episode.test == Test.SPIKE.value else ENDED) and not lull:
         brief = episode.test == Test.SPIKE.value or episode.likeliest == NOISE
         snapped = SNAP_WEIGHT * (min(episode.snap, CERTAIN) - onsets.SNAP)
         odds = min(episode.mean_odds, CERTAIN / 3) + (RETURNING if brief else snapped)
@@ -135,9 +141,16 @@ def _follow(
             least = max(least, 1.0)
         episode.shift_odds = max(episode.shift_odds, least)
         episode.mean_odds += 0.3 * (episode.shift_odds - episode.mean_odds)
-        if episode.length > PATIENCE and episode.likeliest == LIVE and least < 0 and not twin:
+        started = episode.length >= SPIKE - 1 and not sensor.run.length and jumps.is_idle(sensor)
+        started &= (
+            min(abs(departure), abs(episode.departure))
+            > FARTHEST * sensor.fit.sigma
+            > sensor.signal.zigzag / 3
+        )
+        adopted = episode.length > PATIENCE and episode.likeliest == LIVE and least < 0 and not twin
+        if started or adopted:
             ramps.erase(sensor.trail, TRAIL * STRIDES[-1], cell.signal - cell.level)
-            sensor.trusted_until = stream.rows + PATIENCE // 3  # until the models have followed
+            sensor.settling_until, sensor.run.explained = stream.rows + SETTLING, True
             return episodes.close(stream, sensor, cell, 0.0)
     fault = (1 - over) * probability(episode.shift_odds)
     episode.odds = math.log((fault + 1e-9) / (1 - fault + 1e-9))
@@ -167,6 +180,7 @@ def _least_odds(sensor: Sensor, twin: bool) -> float:
         episode.confirmed
         or (episode.absurd and jumps.is_absurd(sensor, cell.signal))
         or (settled and outside and episode.likeliest != LIVE)
+        or (settled and episode.length > 5 * SETTLED and context.zigzags(sensor))
         or contradicted
     ):
         return CERTAIN / 2

@@ -52,7 +52,7 @@ def is_due(sensor: Sensor) -> bool:
     away = abs(cell.signal - cell.level) - sensor.signal.resolution
     contradicted = away > max(3 * sensor.track.level_error, 0.1 * sensor.fit.sigma)
     rare = not runs.is_habit(run, cell.signal) and runs.surprisal(run, run.length) > RARE
-    return contradicted or rare or is_contradicted_zero(sensor) or sensor.episode.open > 0
+    return contradicted or rare or _is_denied(sensor) or sensor.episode.open > 0
 
 
 @inline
@@ -104,6 +104,8 @@ def odds(
     run.contradictions = 0.9 * run.contradictions + contradicted
     if run.contradictions > CONTRADICTIONS:
         return max(odds, CERTAIN / 6)
+    if has_outlasted(sensor) and _is_denied(sensor) and flat < MOST:
+        odds = max(odds, 0.0)
     lively = (
         run.lengths.large < LIVELY
         and run.length > runs.DWELL
@@ -118,15 +120,18 @@ def odds(
 
 
 @inline
-def is_contradicted_zero(sensor: Sensor) -> bool:
+def _is_denied(sensor: Sensor) -> bool:
     """Whether the other sensors put a zero further off than they have at any natural rest."""
     cell, run = sensor.cell, sensor.run
-    if cell.signal != 0:
-        return False
-    found = runs.find_rest(run, 0.0)
-    natural = max(2 * run.rests[found].widest, sensor.fit.sigma / 2)
-    known = found >= 0 and spread(sensor, LONG_OUTAGE) < PREDICTABLE * sensor.fit.sigma
-    return known and abs(cell.level) > max(natural, 2 * cell.level_scale)
+    found = runs.find_rest(run, 0.0) if cell.signal == 0 else -1
+    natural = max(2 * run.rests[found].widest, sensor.fit.sigma / 2, 2 * cell.level_scale)
+    return found >= 0 and abs(cell.level) > natural
+
+
+@inline
+def is_contradicted_zero(sensor: Sensor) -> bool:
+    """Whether they do so, and have proved to know this sensor."""
+    return _is_denied(sensor) and spread(sensor, LONG_OUTAGE) < PREDICTABLE * sensor.fit.sigma
 
 
 @inline

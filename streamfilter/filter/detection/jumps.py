@@ -21,7 +21,7 @@ from streamfilter.filter.prediction.tracking import local_scale
 from streamfilter.filter.signals import runs, tails
 from streamfilter.filter.state import Cell, Kind, Sensor, Stream, Test
 
-ABSURD = 6.0  # times the largest magnitude that the sensor has read
+ABSURD = 8.0  # times the largest magnitude that the sensor has read
 ABSURD_SHOWER = 100.0  # the same, for a signal that bursts from rest
 LOST = 0.02  # of the usual lowest signal: a live loop never reads below this
 RARE, UNHEARD_OF = 6.5, 9.0  # the surprisal from which the rules apply, and that of a sure spike
@@ -75,12 +75,20 @@ def surprisal(sensor: Sensor, cell: Cell) -> float:
 
 
 @inline
+def is_idle(sensor: Sensor) -> bool:
+    """Whether the sensor has only read its own noise around zero, so that anything may come."""
+    fit = sensor.fit
+    noise = fit.sigma < 1.5 * spread(sensor, 1) and fit.floor_share < 0.1
+    return noise and abs(fit.centre) < 2 * fit.sigma and sensor.signal.kind == Kind.LEVEL.value
+
+
+@inline
 def is_absurd(sensor: Sensor, value: float) -> bool:
     """Whether no process could take the sensor there."""
     signal = sensor.signal
     known = sensor.fit.sigma > WORKING * spread(sensor, 1) or signal.readings > MATURE
     factor = ABSURD_SHOWER if signal.kind == Kind.BURST.value and value > 0 else ABSURD
-    far = abs(value) > factor * max(-signal.low, signal.high)
+    far = abs(value) > factor * max(-signal.low, signal.high) and not is_idle(sensor)
     negative = (
         signal.low > -0.01 * signal.high and value < min(signal.low, 0.0) - 0.25 * signal.high
     )

@@ -88,8 +88,9 @@ def _bursts(readings: Floats) -> bool:
 def to_signals(kinds: Kinds, rows: Floats, good: Mask, latest: Floats) -> None:
     """Turn a window's readings into signals, in place. An angle ends near its `latest`."""
     for n in np.flatnonzero(kinds.kind == Kind.COUNTER):
-        rises = np.diff(rows[:, n], prepend=np.nan)
-        good[:, n] &= np.roll(good[:, n], 1) & (rises >= 0)
+        read, rises = np.flatnonzero(good[:, n]), np.full(len(rows), np.nan)
+        rises[read[1:]] = np.diff(rows[read, n]) / np.diff(read)
+        good[:, n] = rises >= 0
         rows[:, n] = np.where(good[:, n], rises, np.nan)
     for n in np.flatnonzero(kinds.kind == Kind.ANGLE):
         known, period = ~np.isnan(rows[:, n]), kinds.period[n]

@@ -68,7 +68,8 @@ def twins(rows: Floats) -> Mask:
     moves = np.diff(rows[::MOVE], axis=0)
     usual = 3 * np.abs(moves).mean(axis=0)
     moves = np.where(np.abs(moves) <= 2 * usual, moves, 0.0)
-    levels, moves = (_correlations(part.T @ part) for part in (rows - rows.mean(axis=0), moves))
+    scatters = [part.T @ part for part in (rows - rows.mean(axis=0), moves)]
+    levels, moves = (_correlations(scatter) * (scatter > 0) for scatter in scatters)
     return (levels > TWINS) & (moves > TWIN_MOVES) & ~np.eye(len(levels), dtype=bool)
 
 

@@ -25,7 +25,8 @@ def start(sensors: Records, signals: Floats, good: Mask, errors: Floats) -> Reco
     )
     steps = np.abs(np.diff(signals, axis=0)) * good[1:]
     errors = (
-        np.maximum(OPTIMISM * errors, 0.5 * steps.sum(axis=0) / good.sum(axis=0)) + 1e-5 * sigma
+        np.maximum(OPTIMISM * errors, 0.5 * steps.sum(axis=0) / good.sum(axis=0).clip(1))
+        + 1e-5 * sigma
     )
     sensors["track"] = sensors["episode"] = sensors["jump"] = sensors["trail"] = 0
     fit["modelled"], fit["unit"], sensors["smoothed"] = True, errors, fit["baseline"]

@@ -15,6 +15,7 @@ MEMORY = 6000.0  # records, of a sensor's habits
 UPKEEP = 128  # records between refits of its tails
 DOUBTFUL_REST = 0.1  # the weight of a large residual in a run, which may yet turn out stuck
 WIDENING = 0.02  # of its range, in a record
+LASTING = 8.0  # the baseline z-score of a large move that has lasted a few records
 SEASONED, SPELL = 3500, 512  # past so many signals, it is backtested in one spell of four
 VOLATILITY_RATE, STANDING_RATE, CYCLE_RATE, PEAK_RATE = 0.12, 0.04, 0.1, 0.03
 
@@ -29,11 +30,12 @@ def local_scale(sensor: Sensor, cell: Cell) -> float:
 
 @inline
 def widen_range(sensor: Sensor, value: float) -> None:
-    """By degrees, unless the process has moved: one wild reading must not make its like possible."""
+    """By degrees, unless the move lasts: one wild reading must not make its like possible."""
     signal = sensor.signal
     if signal.low <= value <= signal.high or is_plausible_code(value):
         return
-    if sensor.fit.modelled and not sensor.run.explained and signal.kind == Kind.LEVEL.value:
+    lasting = sensor.run.explained > 0 or sensor.baseline_z > LASTING
+    if sensor.fit.modelled and not lasting and signal.kind == Kind.LEVEL.value:
         most = (
             WIDENING * (signal.high - signal.low) + sensor.track.surprises.large * sensor.fit.unit
         )

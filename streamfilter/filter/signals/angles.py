@@ -29,6 +29,15 @@ def is_on_circle(start: float, period: float, low: float, high: float) -> bool:
 
 
 @inline
+def find_circle(signal: Signal, reading: float) -> None:
+    """A declared angle's first readings may fit several circles. Move to one that holds this."""
+    for start, period in CIRCLES:
+        off = not is_on_circle(signal.start, signal.period, reading, reading)
+        if off and period >= signal.period and is_on_circle(start, period, reading, reading):
+            signal.start, signal.period = start, period
+
+
+@inline
 def notice_wrap(sensor: Sensor, reading: float) -> None:
     """Take a level for an angle, if it leaves one end of a circle and enters the other."""
     signal, step = sensor.signal, reading - sensor.signal.reading

@@ -31,13 +31,15 @@ def read(sensor: Sensor, cell: Cell, held: bool, declared_codes: Floats) -> None
     else:
         cell.signal = reading
     if not cell.cause:
-        _observe(signal, reading)
+        _observe(signal, reading, sensor.episode.open > 0 and sensor.episode.odds > 0)
         runs.observe(sensor, cell, held or cell.bound != 0)
 
 
 @inline
 def _read_angle(sensor: Sensor, cell: Cell) -> None:
     signal, reading = sensor.signal, cell.reading
+    if sensor.declared.kind and signal.wraps < angles.PROVEN:
+        angles.find_circle(signal, reading)
     if angles.is_on_circle(signal.start, signal.period, reading, reading):
         step = reading - signal.reading
         signal.wraps += abs(step) > signal.period / 2
@@ -51,11 +53,12 @@ def _read_angle(sensor: Sensor, cell: Cell) -> None:
 
 
 @inline
-def _observe(signal: Signal, reading: float) -> None:
+def _observe(signal: Signal, reading: float, faulty: bool) -> None:
     """Note what tells the kinds of signal apart, whether or not the reading turns out true."""
     step = reading - signal.reading if signal.readings else 0.0
     if step:
-        signal.resolution = _resolution(signal.resolution, abs(step))
+        if not faulty:
+            signal.resolution = _resolution(signal.resolution, abs(step))
         signal.rises += step > 0
         if step < 0 and signal.kind != Kind.COUNTER.value:
             signal.falls += RESET_WEIGHT if 0 <= reading < RESET_SHARE * signal.reading else 1

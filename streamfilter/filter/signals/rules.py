@@ -58,6 +58,7 @@ def _is_code(signal: Signal, reading: float, low: float, high: float) -> bool:
         listed |= math.fabs(reading - code) <= 1e-7 * math.fabs(code)  # as a float32 too
     if low > high:
         return listed
-    listed |= is_plausible_code(reading) or (reading == PROBE_RESET and signal.fractional > 0)
+    probe = signal.fractional > 0 and signal.distinct > 2  # and not a set point
+    listed |= is_plausible_code(reading) or (reading == PROBE_RESET and probe)
     margin = max(high - low, CODE_MARGIN * abs(reading))
     return listed and (reading < 0 <= low or not low - margin <= reading <= high + margin)

@@ -22,7 +22,7 @@ NEARBY = (-1, 6)  # the bins around a size, whose counts make it as common as th
 @inline
 def place(size: float) -> float:
     """The bin, with its fraction. A float's bits are its logarithm, linear within each octave."""
-    bits = np.float64(max(size, SMALLEST) / SMALLEST).view(np.int64)
+    bits = np.float64(size / SMALLEST if size > SMALLEST else 1.0).view(np.int64)
     return bits * (OCTAVE / 2.0**52) - 1023.0 * OCTAVE
 
 

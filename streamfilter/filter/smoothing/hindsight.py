@@ -41,6 +41,8 @@ def spare_steps(held: Verdicts) -> None:
 
 def conclude(final: Verdicts, readings: Floats, alarm_rate: float) -> None:
     """Bring values and the rows' verdicts into line with the flags."""
+    unestimated = (final.flag == Flag.REPLACED) & np.isnan(final.low)
+    final.flag[unestimated] = Flag.SUSPECT
     kept = (final.flag == Flag.SUSPECT) & ~np.isnan(readings)
     final.value[kept] = readings[kept]
     unusual = final.cause == Cause.UNUSUAL
