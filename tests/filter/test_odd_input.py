@@ -51,7 +51,7 @@ def test_a_declared_angle_finds_its_circle(course, rng):
     ("before", "after"), [(np.arange(200, 1200) / 20, 20), ([70.5] * 1000, 85)]
 )
 def test_a_set_point_may_step_and_stay(before, after):
-    assert replaced(clean(np.r_[before, np.full(80, after)].round(2))).sum() <= 5
+    assert replaced(clean(np.r_[before, np.full(30, after)].round(2))).sum() <= 5
 
 
 def test_removing_a_sensor_leaves_the_others_faults_open():

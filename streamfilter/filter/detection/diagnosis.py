@@ -121,7 +121,7 @@ def _follow(
 
     shapes.follow(sensor, cell)
     over = accounts[OVER].weight
-    lull = episode.length > 5 * SETTLED and context.zigzags(sensor)  # noise comes near by chance
+    lull = episode.length > SETTLED and context.zigzags(sensor)  # noise comes near by chance
     if over > (SPIKE_ENDED if episode.test == Test.SPIKE.value else ENDED) and not lull:
         brief = episode.test == Test.SPIKE.value or episode.likeliest == NOISE
         snapped = SNAP_WEIGHT * (min(episode.snap, CERTAIN) - onsets.SNAP)
@@ -180,7 +180,7 @@ def _least_odds(sensor: Sensor, twin: bool) -> float:
         episode.confirmed
         or (episode.absurd and jumps.is_absurd(sensor, cell.signal))
         or (settled and outside and episode.likeliest != LIVE)
-        or (settled and episode.length > 5 * SETTLED and context.zigzags(sensor))
+        or (settled and context.zigzags(sensor))
         or contradicted
     ):
         return CERTAIN / 2

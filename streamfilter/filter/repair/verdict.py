@@ -16,6 +16,7 @@ UNUSUAL, STUCK = -0.7, 0.5  # log odds that flag a reading, and that replace a f
 THIRD_READING = 3.0  # and those that replace a spike's third reading
 GROWING = 1.6  # times its first size: a spike does not grow so
 LEAST_REPAIR = 0.3  # standard errors: a flat line is kept where its estimate is this near
+ROUGHER = 0.5  # the log of the least rise in zigzag that makes noise
 STILL = 5  # records that show a signal with some noise to be dead
 SHORT_OUTAGE = 8  # records, in which an interval may reach beyond the known range
 
@@ -96,7 +97,8 @@ def _is_broken(sensor: Sensor, cell: Cell) -> bool:
         sure = episode.odds > THIRD_READING or sensor.run.length > 1
         return not growing and (episode.length < SPIKE - 1 or sure)
     if episode.likeliest == NOISE:
-        return sensor.signal.zigzag > WHITE * account.scale * min(account.count / (2 * STILL), 1.0)
+        white = sensor.signal.zigzag > WHITE * account.scale * min(account.count / (2 * STILL), 1.0)
+        return white and context.roughness(sensor) > ROUGHER
     if episode.likeliest == DEAD:
         return account.count > STILL or sensor.run.length > 1
     return episode.likeliest == DECIMAL

@@ -67,7 +67,7 @@ def smooth(model: Autoregression, rows: Floats, unknown: Mask) -> Floats:
     for _ in range(2):
         errors = np.pad(model.errors(rows), ((ORDER, ORDER), (0, 0))) * weights[:, None]
         slope = sum((errors @ lag)[row + k, column] for k, lag in enumerate(model.lags))
-        band = sum(terms[k] * weights[row[later] + k] for k in range(ORDER + 1))
+        band = np.sum([terms[k] * weights[row[later] + k] for k in range(ORDER + 1)], axis=0)
         band[0] *= 1 + 1e-9
         rows[row, column] -= solveh_banded(band, slope, lower=True, check_finite=False)
         weights[ORDER:-ORDER] = _weights(model.errors(rows)).clip(1e-3, 1)
