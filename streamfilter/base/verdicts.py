@@ -60,8 +60,8 @@ class Role(IntEnum):
 
     LEARNING = 0  # too few readings so far; passed through
     SENSOR = 1
-    STATE = 2  # a constant, a switch or a few codes: a witness, never replaced
-    COUNTER = 3  # only ever rises: passed through
+    STATE = 2  # a constant, a switch or a few codes: it predicts others, and is never replaced
+    COUNTER = 3  # only ever rises: judged by its increments
 
 
 class Verdicts(NamedTuple):

@@ -154,6 +154,9 @@ class Memory:
         sensors["run"]["length"] = sensors["signal"]["silence"] = sensors["trusted_until"] = 0
         sensors["episode"]["open"], sensors["believed_at"] = False, np.nan
         sensors["signal"]["total_age"] = 2**40  # a counter may stand anywhere by now
+        sensors["track"]["anchor"]["standing"] = sensors["track"]["anchor"]["residual"] = 0
+        sensors["cycle"]["smoothed"] = sensors["baseline_z"] = 0
+        heir.stream["unrest"] = heir.stream["startled"] = 0
         sensors["smoothed"] = sensors["fit"]["baseline"]
         sensors["fit"]["cue"] = np.append(0, 1 + columns)[sensors["fit"]["cue"]]
         heir.sensors[columns] = sensors

@@ -97,7 +97,7 @@ def run(
             sensor = sensors[n]
             cell = sensor.cell
             cell.reading, cell.bound = readings[t, n], censored[t, n] if len(censored) else 0
-            if missed:
+            if missed and sensor.signal.readings:
                 tracking.pause(sensor, missed)
             reading.read(sensor, cell, len(held) > 0 and held[t, n], state.declared_codes)
             unknown = cell.signal != cell.signal or cell.bound != 0

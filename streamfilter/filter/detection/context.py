@@ -9,7 +9,7 @@ from streamfilter.base.verdicts import Status
 from streamfilter.filter.prediction.blend import spread
 from streamfilter.filter.state import DENSITY_BINS, Group, Kind, Sensor, Stream, Test
 
-FAR_OUT = 6.0  # spreads from the baseline
+FAR_OUT = 2.5  # spreads from the baseline
 RATE_MEMORY = 2500.0  # records, of the rates of confirmed faults
 PRIOR_FAULTS = (2.0, 1.0, 0.3, 0.3)  # by `Test`: what a stream is taken to have had in any case
 OWN_SHARE = 0.25  # a sensor's own faults count little: they may repeat one mistake about it

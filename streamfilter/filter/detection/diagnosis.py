@@ -148,7 +148,7 @@ def _follow(
             > sensor.signal.zigzag / 3
         )
         adopted = episode.length > PATIENCE and episode.likeliest == LIVE and least < 0 and not twin
-        if started or adopted:
+        if started or (adopted and not context.zigzags(sensor)):
             ramps.erase(sensor.trail, TRAIL * STRIDES[-1], cell.signal - cell.level)
             sensor.settling_until, sensor.run.explained = stream.rows + SETTLING, True
             return episodes.close(stream, sensor, cell, 0.0)
@@ -180,7 +180,7 @@ def _least_odds(sensor: Sensor, twin: bool) -> float:
         episode.confirmed
         or (episode.absurd and jumps.is_absurd(sensor, cell.signal))
         or (settled and outside and episode.likeliest != LIVE)
-        or (settled and context.zigzags(sensor))
+        or (episode.mean_odds > 0 and episode.length > SETTLED and context.zigzags(sensor))
         or contradicted
     ):
         return CERTAIN / 2

@@ -95,7 +95,8 @@ def _rejoin(sensor: Sensor, cell: Cell) -> None:
     passing = blend.spread(sensor, 1) / max(blend.spread(sensor, track.age + 1), abs(surprise) / 2)
     lasting = max(1 - passing * passing, 0.0)
     assign(track.past, track.past, lasting * surprise)
-    track.anchor.standing += lasting * (cell.signal - cell.level - track.anchor.residual)
+    if cell.level_scale < 3 * track.level_error:  # else its predictors were out with it
+        track.anchor.standing += lasting * (cell.signal - cell.level - track.anchor.residual)
 
 
 @inline
