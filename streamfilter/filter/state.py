@@ -30,6 +30,7 @@ STRIDES = (8, 64)  # records between the marks of each trail
 HINDSIGHT = 512  # the latest rows of the window, which may still be corrected
 DAY = 96  # slots
 WEEK = 7 * DAY
+ZIGZAG_CAP = 3.0  # in σ: a larger step counts as this
 SCORE_BINS = 72
 DENSITY_BINS = 12
 

@@ -26,6 +26,7 @@ from streamfilter.filter.repair import late, verdict
 from streamfilter.filter.signals import reading, timing
 from streamfilter.filter.state import (
     HINDSIGHT,
+    ZIGZAG_CAP,
     Cell,
     Group,
     Kind,
@@ -251,7 +252,9 @@ def _remember_reading(sensor: Sensor, cell: Cell) -> None:
     signal = sensor.signal
     if cell.signal == cell.signal:
         step = cell.signal - signal.last
-        reversal = min(abs(step), abs(signal.step), 3 * sensor.fit.sigma) * (step * signal.step < 0)
+        reversal = min(abs(step), abs(signal.step), ZIGZAG_CAP * sensor.fit.sigma) * (
+            step * signal.step < 0
+        )
         signal.zigzag += ZIGZAG_RATE * (reversal - signal.zigzag)
         signal.step, signal.last, signal.silence = step, cell.signal, 0
     else:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from streamfilter.base.jit import inline
-from streamfilter.base.verdicts import Status
+from streamfilter.base.verdicts import Flag, Status
 from streamfilter.filter.prediction.blend import spread
 from streamfilter.filter.state import DENSITY_BINS, Group, Kind, Sensor, Stream, Test
 
@@ -56,8 +56,9 @@ def company(group: Group, sensors: Sequence[Sensor], i: int, row: int) -> Compan
 
 @inline
 def is_swept_up(stream: Stream, sensor: Sensor) -> bool:
-    """Whether the sensor is far out in a process event, where the models know nothing."""
-    return stream.status == Status.EVENT.value and sensor.baseline_z > FAR_OUT
+    """Whether the sensor took part in the last record's event, of which the models know nothing."""
+    named = sensor.cell.flag == Flag.SUSPECT.value
+    return stream.status == Status.EVENT.value and (named or sensor.baseline_z > FAR_OUT)
 
 
 @inline

@@ -148,7 +148,7 @@ def _follow(
             > sensor.signal.zigzag / 3
         )
         adopted = episode.length > PATIENCE and episode.likeliest == LIVE and least < 0 and not twin
-        if started or (adopted and not context.zigzags(sensor)):
+        if started or (adopted and 2 * episode.broken < episode.length):
             ramps.erase(sensor.trail, TRAIL * STRIDES[-1], cell.signal - cell.level)
             sensor.settling_until, sensor.run.explained = stream.rows + SETTLING, True
             return episodes.close(stream, sensor, cell, 0.0)

@@ -12,7 +12,7 @@ from streamfilter.filter.detection.classifier import probability
 from streamfilter.filter.prediction.blend import NORMAL_SPREAD, spread
 from streamfilter.filter.prediction.past import assign, effect, remember
 from streamfilter.filter.signals import runs
-from streamfilter.filter.state import Account, Cell, Episode, Sensor, Shape, Test
+from streamfilter.filter.state import ZIGZAG_CAP, Account, Cell, Episode, Sensor, Shape, Test
 
 LIVE, NOISE, DEAD, DECIMAL, OVER = (shape.value for shape in Shape)
 SPIKE = 3  # records, at most
@@ -180,7 +180,7 @@ def _carried(sensor: Sensor, cell: Cell, step: float, error: float) -> tuple[flo
     as_live += TURBULENT * density(surprise, max(live.scale, doubt))
     centre = noise.value * (1 - 1 / math.sqrt(noise.count + 1))
     as_noise = density(departure - centre, max(noise.scale, WILD * sigma, 2 * step) + error)
-    if noise.count > SPIKE and sensor.signal.zigzag < WHITE * noise.scale:
+    if noise.count > SPIKE and sensor.signal.zigzag < WHITE * min(noise.scale, ZIGZAG_CAP * sigma):
         as_noise *= 0.3
     as_dead = density(value - dead.value, quiet + 0.3 * min(sensor.signal.resolution, step))
     as_dead *= abs(departure) > 2 * error and (still or dead.count <= SPIKE)

@@ -10,7 +10,18 @@ from streamfilter.filter.detection import context, jumps
 from streamfilter.filter.detection.shapes import DEAD, DECIMAL, LIVE, NOISE, SPIKE, WHITE
 from streamfilter.filter.prediction import blend
 from streamfilter.filter.signals.reading import as_reading, attainable
-from streamfilter.filter.state import Cell, Episode, Group, Kind, Mode, Origin, Sensor, Stream, Test
+from streamfilter.filter.state import (
+    ZIGZAG_CAP,
+    Cell,
+    Episode,
+    Group,
+    Kind,
+    Mode,
+    Origin,
+    Sensor,
+    Stream,
+    Test,
+)
 
 UNUSUAL, STUCK = -0.7, 0.5  # log odds that flag a reading, and that replace a flat line
 THIRD_READING = 3.0  # and those that replace a spike's third reading
@@ -97,7 +108,8 @@ def _is_broken(sensor: Sensor, cell: Cell) -> bool:
         sure = episode.odds > THIRD_READING or sensor.run.length > 1
         return not growing and (episode.length < SPIKE - 1 or sure)
     if episode.likeliest == NOISE:
-        white = sensor.signal.zigzag > WHITE * account.scale * min(account.count / (2 * STILL), 1.0)
+        scale = min(account.scale, ZIGZAG_CAP * sensor.fit.sigma)
+        white = sensor.signal.zigzag > WHITE * scale * min(account.count / (2 * STILL), 1.0)
         return white and context.roughness(sensor) > ROUGHER
     if episode.likeliest == DEAD:
         return account.count > STILL or sensor.run.length > 1
