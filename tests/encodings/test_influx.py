@@ -87,6 +87,16 @@ def test_no_estimate_overwrites_the_reading_of_another_line():
     assert found == [{name} for name in "abc" * 400]
 
 
+@pytest.mark.parametrize("batch", [1, 500])
+def test_a_point_that_is_split_over_lines_keeps_its_readings(batch):
+    *rows, last = wave(301)
+    lines = kiln(rows, "kiln a={a},b={b} {time}")
+    lines += kiln([last], "kiln a={a} {time}") + kiln([last], "kiln b={b} {time}")
+    first, second = (parse_line(line)["fields"] for line in clean(lines, batch=batch)[-2:])
+    merged = first | second
+    assert (merged["a"], merged["b"]) == (last["a"], last["b"]) and "a.flag" not in second
+
+
 def test_joined_lines_fill_each_others_gaps():
     lines = [
         b'opc,id=%b v=%di,Quality="OK (0x0)" %d\n' % (n.encode(), row[n] * 10, row["time"])

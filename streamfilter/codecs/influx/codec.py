@@ -20,10 +20,12 @@ STATUS = "Quality"  # the field in which Telegraf's OPC UA inputs put their stat
 
 
 class Series(Struct, eq=False):
-    """Its numeric fields."""
+    """Its numeric fields, each with its stream and the suffix that gives its type."""
 
     streams: dict[str, str] = {}
     suffixes: dict[str, bytes] = {}
+    stamp: bytes = b""  # of the last line written
+    written: dict[str, bytes] = {}  # the fields of the lines with that stamp
 
 
 class Layout(Struct, eq=False):
@@ -117,6 +119,10 @@ class InfluxCodec(SeriesCodec):
     def write(self, body: Line, edits: Edits | None, quality: Any) -> bytes:
         text, layout = body.text, body.layout
         fields = text[body.start : body.stop]
+        if sent := _sent_earlier(layout, text[body.stop :].strip()):
+            edits = edits and {name: new for name, new in edits.items() if name not in sent}
+            others = {name: found for name, found in quality["sensors"].items() if name not in sent}
+            quality = quality | {"sensors": others}
         if edits:
             new = {
                 name: None if value is None else lines.written(value, _suffix(layout, name))
@@ -150,6 +156,19 @@ def free_names(fields: Iterable[str], field: str) -> tuple[str, bytes, set[str]]
     words = {*OF_A_ROW, *OF_A_SENSOR, "code"}
     earlier = {name for name, parts in dotted.items() if parts[2].rstrip("_0123456789") in words}
     return free, free.removeprefix(field).encode(), earlier
+
+
+def _sent_earlier(layout: Layout, stamp: bytes) -> set[str] | None:
+    """Note a line, and name the fields that only earlier lines of its point had.
+
+    They are no gaps: InfluxDB merges a point's lines, so an estimate would overwrite the reading.
+    """
+    series = layout.source
+    if not stamp or stamp != series.stamp:
+        series.stamp, series.written = stamp, layout.suffixes
+        return None
+    series.written = series.written | layout.suffixes
+    return series.written.keys() - layout.suffixes.keys()
 
 
 def _suffix(layout: Layout, name: str) -> bytes:

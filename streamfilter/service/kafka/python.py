@@ -99,11 +99,14 @@ class PythonConsumer:
     def read(self, limit: int, wait: float) -> dict[TopicPartition, MessageBatch]:
         batches: dict[TopicPartition, MessageBatch] = {}
         deadline = time.monotonic() + wait
-        while limit > 0 and (left := deadline - time.monotonic()) > 0:
+        while limit > 0:
             try:
-                polled = self._consumer.poll(1000 * left, limit)
+                polled = self._consumer.poll(1000 * max(deadline - time.monotonic(), 0), limit)
             except errors.CorruptRecordError:
                 return self._read_leniently(batches)
+            # Only an empty poll shows that no error is pending. Pausing with one hangs the client.
+            if not polled and time.monotonic() >= deadline:
+                break
             for tp, records in polled.items():
                 messages, offsets, _ = batches.setdefault(
                     TopicPartition(*tp), MessageBatch([], [], [])

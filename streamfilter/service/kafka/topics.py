@@ -131,7 +131,10 @@ def prepare(
     """Create or grow what is lacking. Returns the inputs, and the service's topics by role."""
     configurations = {name: cluster.configuration(name) for name in sources}
     inputs = [_topic(settings, name, sources[name], configurations[name]) for name in sources]
-    given = max(configurations.values(), key=_limit)
+    given = dict(max(configurations.values(), key=_limit))
+    in_sync = [each.get("min.insync.replicas", "") for each in configurations.values()]
+    if in_sync := list(filter(None, in_sync)):
+        given["min.insync.replicas"] = max(in_sync, key=int)
     replicas = max(each.replicas for each in sources.values())
     wanted = list(specs(settings, partition_count(cluster, settings, sources), given, joins_tags))
     found, fewest, commands, cause = {}, {}, [], None
