@@ -50,6 +50,22 @@ def test_a_recreated_input_is_read_from_its_start(make_rig, client):
     assert len(replica.said("the topic was recreated")) == 2
 
 
+def test_a_recreated_input_that_a_pattern_names_is_read_from_its_start(make_rig):
+    rig, sent = make_rig(), messages(30)
+    by_name = rig.settings
+    rig.configure(kafka={"input": f"{rig.name}.ra*"})
+    rig.settings = by_name  # only the service has the pattern
+    rig.send(sent[:10])
+    replica = rig.start().await_ready()
+    await_output(rig, 10)
+    replica.stop()
+    rig.recreate_input()
+    rig.send(sent[10:])
+    replica = rig.start()
+    await_output(rig, 30)
+    assert replica.said("the topic was recreated")
+
+
 @pytest.mark.parametrize("partitions", [1, 2], ids=["cleaning", "merging"])
 def test_input_that_retention_deletes_is_counted(make_rig, client, partitions):
     rig = make_rig(partitions=partitions, input=TAGS | {"wait": "0s"}, kafka={"client": client})

@@ -31,7 +31,7 @@ class KafkaSource:
             "group": context.settings.group_id,
             "input": SEVERAL if context.settings.several_inputs else context.inputs[0].name,
             "source": self._topic.name,
-            **{f"id/{t.name}": t.id for t in (context.partitioned, self._topic, topics["control"])},
+            **{f"id/{t.name}": t.id for t in (*context.inputs, self._topic, topics["control"])},
         }
         self.positions: dict[TopicPartition, int] = {}
         self._polled: Mapping[TopicPartition, MessageBatch] = {}
@@ -99,7 +99,7 @@ class KafkaSource:
                 log.warning("the state is gone, so the streams warm up again", extra=facts)
             return group_offset
         self._check_topics(position)
-        for topic in {self._context.partitioned, self._topic}:
+        for topic in {*self._context.inputs, self._topic}:
             if _recreated(position, topic):
                 facts["topic"] = topic.name
                 log.warning("the topic was recreated: reading it from its start", extra=facts)
